@@ -1,0 +1,6 @@
+//! The process-wide TLS set-up.
+
+/// Chooses `ring` for every TLS client and server. Call it before building one; repeats are harmless.
+pub fn install_crypto_provider() {
+    let _already_installed = rustls::crypto::ring::default_provider().install_default();
+}

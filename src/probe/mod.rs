@@ -1,1 +1,3 @@
-//! The probe layer.
+//! Listening in code: measurements, and peers that stand in for callers, phones and agents.
+
+pub mod signal;

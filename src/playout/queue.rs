@@ -1,0 +1,96 @@
+//! Undecoded packets in media order.
+
+use std::collections::VecDeque;
+
+use super::ticks::{Ticks, ms};
+use super::timeline::Join;
+use crate::codec::Codec;
+
+/// Older audio than this is no longer worth catching up on.
+const MAX_AUDIO: Ticks = ms(1000);
+const MAX_PACKETS: usize = 400;
+
+/// Where a packet lies and what it holds.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub start: Ticks,
+    pub length: Ticks,
+    pub codec: Codec,
+    pub join: Join,
+    /// How much of the audio before it the packet repeats.
+    pub redundancy: Ticks,
+    bytes: usize,
+}
+
+impl Slot {
+    pub fn new(start: Ticks, length: Ticks, codec: Codec, join: Join, redundancy: Ticks) -> Self {
+        Self {
+            start,
+            length,
+            codec,
+            join,
+            redundancy,
+            bytes: 0,
+        }
+    }
+
+    pub fn end(&self) -> Ticks {
+        self.start + self.length
+    }
+}
+
+/// Allocates only when it is deeper than it has been before.
+#[derive(Default)]
+pub struct Queue {
+    slots: VecDeque<Slot>,
+    /// The payloads, end to end in the same order.
+    bytes: Vec<u8>,
+    audio: Ticks,
+}
+
+impl Queue {
+    /// Returns false, and keeps nothing, if the packet overlaps another.
+    pub fn insert(&mut self, mut slot: Slot, payload: &[u8]) -> bool {
+        let index = self
+            .slots
+            .partition_point(|other| other.end() <= slot.start);
+        if self
+            .slots
+            .get(index)
+            .is_some_and(|next| next.start < slot.end())
+        {
+            return false;
+        }
+        let later_bytes: usize = self.slots.range(index..).map(|later| later.bytes).sum();
+        let offset = self.bytes.len() - later_bytes;
+        self.bytes.extend_from_slice(payload);
+        self.bytes[offset..].rotate_right(payload.len());
+        slot.bytes = payload.len();
+        self.slots.insert(index, slot);
+        self.audio += slot.length;
+        true
+    }
+
+    pub fn front(&self) -> Option<Slot> {
+        self.slots.front().copied()
+    }
+
+    pub fn front_payload(&self) -> &[u8] {
+        &self.bytes[..self.front().map_or(0, |slot| slot.bytes)]
+    }
+
+    pub fn pop(&mut self) {
+        if let Some(slot) = self.slots.pop_front() {
+            self.bytes.drain(..slot.bytes);
+            self.audio -= slot.length;
+        }
+    }
+
+    pub fn audio(&self) -> Ticks {
+        self.audio
+    }
+
+    pub fn is_overfull(&self) -> bool {
+        self.audio > MAX_AUDIO || self.slots.len() > MAX_PACKETS
+    }
+}

@@ -1,1 +1,13 @@
-//! The agent layer.
+//! AI agents: the queues between an agent and its call, and the WebSocket that feeds them.
+//!
+//! [`port`] and [`dialect`] have no sockets and no clock. [`connect`] dials an agent and runs its
+//! socket on top of them.
+
+mod dial;
+pub mod dialect;
+pub mod port;
+mod socket;
+mod spec;
+
+pub use dial::{ConnectError, connect};
+pub use spec::{AgentSpec, Dialect};

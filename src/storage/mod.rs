@@ -1,1 +1,7 @@
-//! The storage layer.
+//! Audio files: assets that calls play, and recordings that they leave.
+
+pub mod assets;
+mod decode;
+pub mod recording;
+mod seam;
+mod wav;

@@ -34,9 +34,9 @@ pub fn fade_in(index: usize, length: usize) -> f32 {
 pub fn cut(samples: &mut Vec<f32>, at: usize, length: usize, overlap: usize) {
     for index in 0..overlap {
         let (old, new) = (samples[at + index], samples[at + length + index]);
-        samples[at + length + index] = old + (new - old) * fade_in(index, overlap);
+        samples[at + index] = old + (new - old) * fade_in(index, overlap);
     }
-    samples.drain(at..at + length);
+    samples.drain(at + overlap..at + overlap + length);
 }
 
 /// Adds `length` samples by fading back to `at` once that many have played. Needs twice as many.

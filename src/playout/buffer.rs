@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use super::conceal::ComfortNoise;
-use super::delay::DelayEstimate;
+use super::delay::{DelayEstimate, LossHeadroom};
 use super::packet::{Content, JitterStats, Packet};
 use super::queue::{Queue, Slot};
 use super::signal::Signal;
@@ -15,9 +15,6 @@ use crate::codec::Codec;
 
 /// Longer than any packet that fits in an Ethernet frame.
 const LONGEST_PACKET: Ticks = ms(240);
-
-/// After a loss, how long to stay one packet deeper, so that the next loss can be rebuilt by FEC.
-const FEC_HOLD: Ticks = ms(10_000);
 
 /// An excess below this waits a while for a pause, where removing it cannot be heard.
 const SMALL_EXCESS: Ticks = ms(50);
@@ -36,6 +33,7 @@ pub struct JitterBuffer {
     epoch: Option<Instant>,
     timeline: Timeline,
     delay: DelayEstimate,
+    headroom: LossHeadroom,
     queue: Queue,
     signal: Signal,
     /// The media time at which the signal's audio ends. It runs on through a gap.
@@ -47,9 +45,6 @@ pub struct JitterBuffer {
     /// The noise that the sender asked for, and the media time from which it applies.
     comfort: Option<(f32, Ticks)>,
     last_unheard: Option<Ticks>,
-    loss_seen_until: Ticks,
-    /// The length of the redundancy last seen, and until when more is expected.
-    redundancy: (Ticks, Ticks),
     excess_age: Ticks,
     cut_allowance: Ticks,
     totals: Totals,
@@ -72,6 +67,7 @@ impl JitterBuffer {
             epoch: None,
             timeline: Timeline::default(),
             delay: DelayEstimate::default(),
+            headroom: LossHeadroom::default(),
             queue: Queue::default(),
             signal: Signal::new(opus_rate),
             cursor: 0,
@@ -79,8 +75,6 @@ impl JitterBuffer {
             gap: 0,
             comfort: None,
             last_unheard: None,
-            loss_seen_until: Ticks::MIN,
-            redundancy: (0, Ticks::MIN),
             excess_age: 0,
             cut_allowance: 0,
             totals: Totals::default(),
@@ -177,10 +171,8 @@ impl JitterBuffer {
         let redundancy = codec
             .redundant_samples(packet.payload, TICK_RATE)
             .unwrap_or(0) as Ticks;
-        if redundancy > 0 {
-            self.redundancy = (redundancy, arrived + FEC_HOLD);
-        }
         let slot = Slot::new(start, length, codec, join, redundancy);
+        self.headroom.note_packet(slot.useful_lead(), arrived);
         let is_in_time = self.played_to.is_none_or(|played_to| start >= played_to);
         let is_queued = is_in_time && self.queue.insert(slot, packet.payload);
         if !is_queued && !self.was_unheard(start) {
@@ -217,12 +209,7 @@ impl JitterBuffer {
     }
 
     fn window(&mut self, now: Ticks) -> Option<RangeInclusive<Ticks>> {
-        let (redundancy, expected_until) = self.redundancy;
-        let headroom = if now < self.loss_seen_until.min(expected_until) {
-            redundancy
-        } else {
-            0
-        };
+        let headroom = self.headroom.at(now);
         self.totals.target = self.delay.jitter() + headroom;
         // Comfort noise can come before any audio.
         (self.delay.window(now, headroom)).or(self.comfort.map(|_| self.cursor..=self.cursor))
@@ -264,12 +251,11 @@ impl JitterBuffer {
         let gap = std::mem::take(&mut self.gap);
         if slot.join == Join::Continues && self.noise_level().is_none() {
             self.totals.concealed += gap;
-            if gap > 0
-                && self
-                    .played_to
-                    .is_some_and(|played_to| played_to < slot.start)
+            if self
+                .played_to
+                .is_some_and(|played_to| played_to < slot.start)
             {
-                self.loss_seen_until = now + FEC_HOLD;
+                self.headroom.note_loss(now);
             }
         }
     }
@@ -302,7 +288,6 @@ impl JitterBuffer {
                 self.signal.recover(&slot, self.queue.front_payload());
                 (self.cursor, self.played_to) = (slot.start, Some(slot.start));
                 self.totals.recovered += slot.redundancy;
-                self.loss_seen_until = now + FEC_HOLD;
                 return;
             }
             length = length.min(resume_at - self.cursor);
@@ -312,6 +297,10 @@ impl JitterBuffer {
         self.cursor += length;
         // The wait for a first packet conceals nothing.
         self.gap += if self.played_to.is_some() { length } else { 0 };
+        // Decoding now, before the end of the hole plays, lets it be filled from both sides.
+        if self.queue.front().is_some_and(|slot| slot.can_lead_in()) {
+            self.decode_next(now);
+        }
     }
 
     /// Moves toward the window: at once in a pause, by pitch periods in speech. Speech is never

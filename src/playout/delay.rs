@@ -145,3 +145,36 @@ fn greatest_common_divisor(a: Ticks, b: Ticks) -> Ticks {
         greatest_common_divisor(b, a % b)
     }
 }
+
+/// After two losses this close, play one packet deeper, until as long passes without any.
+const LOSS_MEMORY: Ticks = ms(10_000);
+
+/// The extra depth that pays on a lossy path: with the next packet already in hand, a lost one can
+/// be rebuilt by Opus FEC or filled in from both sides.
+#[derive(Default)]
+pub struct LossHeadroom {
+    /// The times of the last two losses, the latest first.
+    losses: [Option<Ticks>; 2],
+    /// The lead that the stream's packets can use, and when one last said so.
+    lead: (Ticks, Ticks),
+}
+
+impl LossHeadroom {
+    pub fn note_packet(&mut self, useful_lead: Ticks, now: Ticks) {
+        if useful_lead > 0 {
+            self.lead = (useful_lead, now);
+        }
+    }
+
+    pub fn note_loss(&mut self, now: Ticks) {
+        self.losses = [Some(now), self.losses[0]];
+    }
+
+    pub fn at(&self, now: Ticks) -> Ticks {
+        let ([Some(last), Some(before)], (lead, offered)) = (self.losses, self.lead) else {
+            return 0;
+        };
+        let oldest = (last - before).max(now - last).max(now - offered);
+        if oldest < LOSS_MEMORY { lead } else { 0 }
+    }
+}

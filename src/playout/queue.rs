@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::conceal::LEAST_HISTORY_MS;
 use super::ticks::{Ticks, ms};
 use super::timeline::Join;
 use crate::codec::Codec;
@@ -9,6 +10,9 @@ use crate::codec::Codec;
 /// Older audio than this is no longer worth catching up on.
 const MAX_AUDIO: Ticks = ms(1000);
 const MAX_PACKETS: usize = 400;
+
+/// Better concealment is not worth more delay than this.
+const MAX_LEAD: Ticks = ms(30);
 
 /// Where a packet lies and what it holds.
 #[derive(Clone, Copy)]
@@ -31,6 +35,23 @@ impl Slot {
             join,
             redundancy,
             bytes: 0,
+        }
+    }
+
+    /// Whether a hole before it can be filled from both sides. A codec with memory decodes the
+    /// start of a packet wrongly after a loss.
+    pub fn can_lead_in(&self) -> bool {
+        !matches!(self.codec, Codec::Opus | Codec::G722)
+            && self.join == Join::Continues
+            && self.length >= ms(LEAST_HISTORY_MS as i64)
+    }
+
+    /// How much sooner than its turn it must be here to help with a loss just before it.
+    pub fn useful_lead(&self) -> Ticks {
+        if self.can_lead_in() && self.length <= MAX_LEAD {
+            self.length
+        } else {
+            self.redundancy
         }
     }
 

@@ -1,6 +1,6 @@
 //! The decoded side of a jitter buffer: samples waiting to play, and the ways of adding to them.
 
-use super::conceal::{ComfortNoise, HISTORY_MS, PitchLoop};
+use super::conceal::{ComfortNoise, Extrapolation, HISTORY_MS};
 use super::queue::Slot;
 use super::stretch::{self, mean_square};
 use super::ticks::{self, FRAME_TICKS, Ticks, ms};
@@ -9,11 +9,11 @@ use crate::audio::{Frame, Rate};
 use crate::codec::{Codec, Decoder};
 
 /// The cross-fade from made-up audio back to real. Opus conceals in multiples of 2.5 ms.
-const OVERLAP: Ticks = ms(5);
+const OVERLAP: Ticks = ms(5) / 2;
 
 /// How long concealment holds its level, and when it has faded to nothing. Opus decays by itself.
 /// After quiet audio it makes the comfort noise for DTX, which is refreshed every 400 ms.
-const PITCH_FADE: (Ticks, Ticks) = (ms(10), ms(80));
+const PITCH_FADE: (Ticks, Ticks) = (0, ms(80));
 const OPUS_FADE: (Ticks, Ticks) = (ms(60), ms(120));
 const OPUS_QUIET_FADE: (Ticks, Ticks) = (ms(500), ms(600));
 
@@ -28,7 +28,7 @@ pub struct Signal {
     /// [`HISTORY_MS`] of played audio, then the audio that waits.
     samples: Vec<f32>,
     state: State,
-    pitch: PitchLoop,
+    voice: Extrapolation,
     noise: ComfortNoise,
     peak_power: f32,
     quiet_frames: u32,
@@ -57,7 +57,7 @@ impl Signal {
             samples: vec![0.0; HISTORY_MS * decoder.rate().samples_per_ms()],
             decoder,
             state: State::Unused,
-            pitch: PitchLoop::default(),
+            voice: Extrapolation::default(),
             noise: ComfortNoise::default(),
             peak_power: 0.0,
             quiet_frames: 0,
@@ -90,7 +90,15 @@ impl Signal {
         let is_fresh = std::mem::take(&mut self.is_broken)
             || slot.join == Join::NewStream
             || slot.codec != self.decoder.codec();
+        // Made-up audio that has not played yet can still be bent toward this packet.
+        let hole = match self.state {
+            State::Concealing { elapsed, .. } if slot.can_lead_in() && !is_fresh => {
+                Some(elapsed.min(self.waiting())).filter(|&hole| hole >= OVERLAP)
+            }
+            _ => None,
+        };
         let needs_blend = match self.state {
+            _ if hole.is_some() => false,
             State::Unused => false,
             State::Playing => is_fresh || slot.join == Join::Spliced,
             State::Concealing { elapsed, fade } => {
@@ -112,7 +120,12 @@ impl Signal {
         if !is_valid {
             self.decoder.recover(&[], &mut self.samples[at..]);
         }
-        if needs_blend {
+        if let Some(hole) = hole {
+            let from = at - self.to_samples(hole);
+            let (before, after) = self.samples.split_at_mut(at);
+            self.voice
+                .lead_into(&mut before[from..], after, self.decoder.rate());
+        } else if needs_blend {
             let tail = self.to_samples(OVERLAP);
             let overlap = tail.min(self.samples.len() - at);
             stretch::cut(&mut self.samples, at - tail, tail, overlap);
@@ -146,7 +159,7 @@ impl Signal {
                 (true, true) => OPUS_QUIET_FADE,
                 (true, false) => OPUS_FADE,
                 (false, _) => {
-                    self.pitch.start(&self.samples, self.decoder.rate());
+                    self.voice.start(&self.samples, self.decoder.rate());
                     PITCH_FADE
                 }
             };
@@ -156,11 +169,11 @@ impl Signal {
         if let State::Concealing { elapsed, fade } = self.state {
             if is_opus {
                 let end = self.samples.len();
-                self.extend((-length).rem_euclid(OVERLAP / 2));
+                self.extend((-length).rem_euclid(OVERLAP));
                 self.decoder.recover(&[], &mut self.samples[at..]);
                 self.samples.truncate(end);
             } else {
-                self.pitch.fill(&mut self.samples[at..]);
+                self.samples[at..].fill_with(|| self.voice.next_sample());
             }
             let times = (elapsed..).step_by(self.ticks_per_sample() as usize);
             for (sample, time) in self.samples[at..].iter_mut().zip(times) {

@@ -148,20 +148,43 @@ fn the_buffer_empties_again_when_jitter_ends() {
 }
 
 #[test]
-fn loss_is_concealed_and_counted() {
+fn one_loss_is_concealed_and_adds_no_delay() {
     for codec in Codec::ALL {
         let mut sender = Sender::new(codec);
-        sender
-            .tone(4000)
-            .sent
-            .retain(|packet| packet.sequence % 25 != 12);
+        sender.tone(4000).sent.remove(100);
         let heard = listen(&sender);
         heard.assert_tone(200..3900);
         assert_eq!(
             (heard.totals().concealed_ms, heard.stats_at(3900).depth_ms),
-            (160, 0.0)
+            (20, 0.0)
         );
     }
+}
+
+#[test]
+fn steady_loss_is_filled_from_both_sides_and_the_extra_delay_is_given_back() {
+    let mut sender = Sender::new(Codec::Pcmu);
+    sender
+        .tone(18_000)
+        .sent
+        .retain(|packet| packet.arrival > ms(5000) || packet.sequence % 25 != 12);
+    let heard = listen(&sender);
+    heard.assert_tone(200..17_900);
+    // Concealment from one side alone fades.
+    for start_ms in (2000..5000).step_by(10) {
+        let level = rms(heard.span(start_ms..start_ms + 10));
+        assert!(
+            level > 0.85 * rms(heard.span(100..200)),
+            "{level} at {start_ms} ms"
+        );
+    }
+    assert_eq!(
+        (
+            heard.stats_at(6000).depth_ms,
+            heard.stats_at(17_900).depth_ms
+        ),
+        (20.0, 0.0)
+    );
 }
 
 #[test]

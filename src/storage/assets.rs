@@ -117,8 +117,7 @@ fn open_inside(dir: &Path, name: &Path) -> Result<File, String> {
 }
 
 fn prepare(file: File, rate: Rate) -> Result<Arc<[i16]>, String> {
-    let clip = decode::to_mono(file)?;
-    Ok(seam::looped(clip.samples, clip.hz, rate)
+    Ok(seam::looped(decode::to_mono(file)?, rate)
         .into_iter()
         .map(to_i16)
         .collect())

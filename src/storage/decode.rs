@@ -1,6 +1,5 @@
 //! Reads an audio file of any supported format.
 
-use std::fs::File;
 use std::io::ErrorKind;
 use std::ops::RangeInclusive;
 
@@ -9,7 +8,7 @@ use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder};
 use symphonia::core::errors::Error;
 use symphonia::core::formats::TrackType;
 use symphonia::core::formats::probe::Hint;
-use symphonia::core::io::MediaSourceStream;
+use symphonia::core::io::{MediaSource, MediaSourceStream};
 use symphonia::core::packet::Packet;
 
 const MAX_MINUTES: usize = 20;
@@ -20,12 +19,12 @@ const OPUS_HZ: u32 = 48_000;
 const OPUS_PACKET_SAMPLES: usize = 5760;
 
 /// Mono audio, at least [`MIN_MS`] long.
-pub(super) struct Clip {
+pub(crate) struct Clip {
     pub samples: Vec<f32>,
     pub hz: u32,
 }
 
-pub(super) fn to_mono(file: File) -> Result<Clip, String> {
+pub(crate) fn to_mono(file: impl MediaSource + 'static) -> Result<Clip, String> {
     let source = MediaSourceStream::new(Box::new(file), Default::default());
     let mut format = symphonia::default::get_probe()
         .probe(&Hint::new(), source, Default::default(), Default::default())

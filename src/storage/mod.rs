@@ -1,7 +1,7 @@
 //! Audio files: assets that calls play, and recordings that they leave.
 
 pub mod assets;
-mod decode;
+pub(crate) mod decode;
 pub mod recording;
 mod seam;
 mod wav;

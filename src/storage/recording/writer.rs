@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
+use nix::sys::signal::{SigSet, Signal};
 use rtrb::Consumer;
 
 use super::{FileFrame, Health, SILENT_FRAME};
@@ -53,6 +54,8 @@ pub(super) fn catch_up() {
 }
 
 fn run(inbox: &Receiver<Job>) {
+    // Under `ulimit -f`, a file that grows too large must fail its write and not kill the server.
+    let _cannot_fail = SigSet::from(Signal::SIGXFSZ).thread_block();
     let mut recordings = Vec::new();
     let mut next_write = Instant::now();
     loop {

@@ -1,0 +1,10 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+// A `.js` file runs in a browser, and an `.mjs` file in Node.js.
+export default [
+  js.configs.recommended,
+  { files: ["**/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+];

@@ -43,6 +43,10 @@ struct Span {
 }
 
 impl Span {
+    fn spread(self) -> Ticks {
+        (self.max - self.min).min(MAX_JITTER)
+    }
+
     fn with(self, other: Option<Span>) -> Span {
         other.map_or(self, |other| Span {
             min: self.min.min(other.min),
@@ -66,7 +70,8 @@ impl DelayEstimate {
             .floor()
             .is_some_and(|floor| (transit - floor).abs() > reach)
         {
-            (self.current, self.previous, self.current_audio) = (None, None, 0);
+            self.close_block();
+            self.previous = None;
         }
     }
 
@@ -81,15 +86,16 @@ impl DelayEstimate {
 
     /// Call between batches of packets, so that one burst falls in one block.
     pub fn update(&mut self) {
+        if self.current_audio >= BLOCK {
+            self.close_block();
+        } else if self.blocks == 0 {
+            self.jitter = self.current.map_or(0, Span::spread);
+        }
+    }
+
+    fn close_block(&mut self) {
         let Some(current) = self.current else { return };
-        let spread = (current.max - current.min).min(MAX_JITTER);
-        if self.blocks == 0 {
-            self.jitter = spread;
-        }
-        if self.current_audio < BLOCK {
-            return;
-        }
-        self.spreads[self.blocks % REMEMBERED_BLOCKS] = spread;
+        self.spreads[self.blocks % REMEMBERED_BLOCKS] = current.spread();
         self.blocks += 1;
         let mut spreads = self.spreads;
         spreads.sort_unstable();

@@ -1,13 +1,14 @@
 //! Turns packets that arrive unevenly into one frame every 20 ms.
 //!
 //! `timeline` places each packet in media time, `delay` says how far behind arrival to play, and
-//! `buffer` decides what to play next. `signal` holds the samples and carries the decisions out,
+//! `player` decides what to play next. `signal` holds the samples and carries the decisions out,
 //! with `conceal` and `stretch`.
 
 mod buffer;
 mod conceal;
 mod delay;
 mod packet;
+mod player;
 mod queue;
 mod signal;
 mod stretch;

@@ -1,0 +1,145 @@
+//! Turns source frames into what one listener hears.
+
+use crate::audio::{Frame, LevelMeter, Limiter, MAX_FRAME_SAMPLES, Rate, Resampler, ramp};
+
+static SILENCE: Frame = [0.0; MAX_FRAME_SAMPLES];
+
+/// One source's current frame, at its own rate and at each rate asked for so far.
+///
+/// It is scratch space: all the calls of a thread share one, so it stays in cache.
+pub struct SourceFrames {
+    own: Frame,
+    /// `None` while the source is silent.
+    own_rate: Option<Rate>,
+    converted: [Frame; Rate::ALL.len()],
+    is_converted: [bool; Rate::ALL.len()],
+}
+
+impl Default for SourceFrames {
+    fn default() -> Self {
+        Self {
+            own: SILENCE,
+            own_rate: None,
+            converted: [SILENCE; Rate::ALL.len()],
+            is_converted: Default::default(),
+        }
+    }
+}
+
+impl SourceFrames {
+    /// Starts a new frame. `produce` writes it and returns its rate, or `None` for silence.
+    pub fn fill(&mut self, fan: &mut RateFan, produce: impl FnOnce(&mut Frame) -> Option<Rate>) {
+        self.own_rate = produce(&mut self.own);
+        self.is_converted = Default::default();
+        fan.frame_number += 1;
+    }
+
+    /// The frame at its own rate, unless it is silent.
+    pub fn own(&self) -> Option<&[f32]> {
+        self.own_rate.map(|rate| &self.own[..rate.frame_samples()])
+    }
+
+    /// The frame at `rate`, converted once however many listeners ask.
+    pub fn at(&mut self, rate: Rate, fan: &mut RateFan) -> Option<&[f32]> {
+        if self.own_rate == Some(rate) {
+            return self.own();
+        }
+        let out = &mut self.converted[rate as usize][..rate.frame_samples()];
+        let is_converted = &mut self.is_converted[rate as usize];
+        if !*is_converted {
+            *is_converted = match self.own_rate {
+                Some(own_rate) => {
+                    fan.convert(own_rate, &self.own[..own_rate.frame_samples()], rate, out);
+                    true
+                }
+                None => fan.ring_out(rate, out),
+            };
+        }
+        is_converted.then_some(out)
+    }
+}
+
+/// The resamplers of one source, made when a listener first needs each.
+#[derive(Default)]
+pub struct RateFan {
+    frame_number: u64,
+    branches: [Option<Box<Branch>>; Rate::ALL.len()],
+}
+
+struct Branch {
+    from: Rate,
+    resampler: Resampler,
+    last_fed_frame: u64,
+}
+
+impl RateFan {
+    /// Drops the sound that is still inside the filters.
+    pub fn forget(&mut self) {
+        self.frame_number += 1;
+    }
+
+    fn convert(&mut self, from: Rate, input: &[f32], to: Rate, out: &mut [f32]) {
+        let slot = &mut self.branches[to as usize];
+        slot.take_if(|branch| branch.from != from);
+        let branch = slot.get_or_insert_with(|| {
+            Box::new(Branch {
+                from,
+                resampler: Resampler::new(from, to),
+                last_fed_frame: 0,
+            })
+        });
+        if branch.last_fed_frame + 1 != self.frame_number {
+            // The filter still holds the last moments before the source was muted.
+            branch.resampler.reset();
+        }
+        branch.last_fed_frame = self.frame_number;
+        branch.resampler.process(input, out);
+    }
+
+    /// In the first silent frame, gives the end of the sound that is still inside the filter.
+    fn ring_out(&mut self, to: Rate, out: &mut [f32]) -> bool {
+        match &mut self.branches[to as usize] {
+            Some(branch) if branch.last_fed_frame + 1 == self.frame_number => {
+                branch
+                    .resampler
+                    .process(&SILENCE[..branch.from.frame_samples()], out);
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The last stage before a listener: it limits and meters their mix.
+#[derive(Default)]
+pub struct Ear {
+    limiter: Limiter,
+    meter: LevelMeter,
+    last_sample: f32,
+    lost_a_source: bool,
+}
+
+impl Ear {
+    /// Says that a source is gone, so that it cannot be ramped down.
+    pub fn lose_source(&mut self) {
+        self.lost_a_source = true;
+    }
+
+    /// Finishes a frame. `has_sound` is false if nothing was added to it; the result says the same of the output.
+    pub fn finish(&mut self, mix: &mut [f32], mut has_sound: bool) -> bool {
+        if std::mem::take(&mut self.lost_a_source) {
+            ramp::join(self.last_sample, mix);
+            has_sound = true;
+        }
+        if has_sound {
+            self.limiter.process(mix);
+        }
+        self.last_sample = mix[mix.len() - 1];
+        self.meter.measure(has_sound.then_some(mix));
+        has_sound
+    }
+
+    pub fn level_dbfs(&self) -> f32 {
+        self.meter.dbfs()
+    }
+}

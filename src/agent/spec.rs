@@ -57,7 +57,7 @@ impl AgentSpec {
     }
 
     /// The input and output rates, or why the dialect cannot use the ones given.
-    pub(super) fn rates(&self) -> Result<(Rate, Rate), String> {
+    pub fn rates(&self) -> Result<(Rate, Rate), String> {
         let (input, output) = match self.dialect {
             Dialect::Native => (Rate::Hz16000, Rate::Hz16000),
             Dialect::Twilio => (Rate::Hz8000, Rate::Hz8000),

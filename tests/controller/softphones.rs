@@ -182,7 +182,8 @@ async fn a_tls_trunk_is_dialled_only_if_its_certificate_is_trusted_and_its_own()
         if trusted == &right {
             specialist.hears_only(&[DIALER_HZ]).await;
             specialist.command("hangup", "").await;
-            assert_eq!(rig.outcome(CALLER).await["code"], "destination_left");
+            // With no certificate the controller cannot listen: the BYE must find its own connection.
+            assert_eq!(rig.outcome(CALLER).await["disconnect_reason"], "sip_bye");
         } else {
             let outcome = rig.outcome(CALLER).await;
             assert_has(

@@ -97,7 +97,7 @@ impl Line {
 impl Invite {
     async fn send(trunk: &Trunk, target: DialTarget, offer: String) -> anyhow::Result<Self> {
         let sip = &trunk.config.sip;
-        let destination = trunk.connection.reach_trunk().await?;
+        let route = trunk.connection.reach_trunk().await?;
         let custom = target
             .headers
             .iter()
@@ -112,8 +112,8 @@ impl Invite {
         let options = InviteOption {
             caller: sip_uri(sip.caller_id(), own_domain),
             callee: trunk.routable_uri(&target.number, sip.trunk.0.clone()),
-            destination: Some(destination),
-            contact: trunk.contact(),
+            destination: Some(route.destination),
+            contact: trunk.contact(route.contact),
             offer: Some(offer.into_bytes()),
             headers: Some(custom.chain([allow_header()]).collect()),
             credential,

@@ -109,7 +109,10 @@ impl Trunk {
         agent: &Agent,
     ) -> rsipstack::Result<()> {
         let (sender, mut states) = self.dialogs.new_dialog_state_channel();
-        let (credential, contact) = (self.config.sip.credential(), Some(self.contact()));
+        let (credential, contact) = (
+            self.config.sip.credential(),
+            Some(self.contact(self.address())),
+        );
         let Ok(dialog) =
             self.dialogs
                 .get_or_create_server_invite(&transaction, sender, credential, contact)

@@ -56,8 +56,8 @@ impl Trunk {
         tokio::time::sleep(LAST_WORDS_TIME).await;
     }
 
-    fn contact(&self) -> Uri {
-        self.routable_uri(self.config.sip.caller_id(), self.address().into())
+    fn contact(&self, address: SocketAddr) -> Uri {
+        self.routable_uri(self.config.sip.caller_id(), address.into())
     }
 
     /// An address that also says which transport reaches it.

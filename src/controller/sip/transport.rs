@@ -89,7 +89,7 @@ impl Connection {
     }
 
     /// Finds the trunk and connects. Left to the INVITE, a failure would take 32 s and name no cause.
-    pub async fn reach_trunk(&self) -> anyhow::Result<SipAddr> {
+    pub async fn reach_trunk(&self) -> anyhow::Result<Route> {
         let mut trunk = SipAddr::new(self.transport, self.peer.config.sip.trunk.0.clone());
         let default_port = if self.transport == Transport::Tls {
             5061
@@ -102,16 +102,31 @@ impl Connection {
             .await
             .map_err(|_| anyhow!("no connection within {CONNECT_TIMEOUT:?}"))??;
         let ip = resolved.get_socketaddr()?.ip();
+        let mut contact = self.address;
+        if self.transport == Transport::Tls && self.peer.config.sip.tls.cert.is_none() {
+            // Nothing listens, so the trunk must be led back to this very connection for its BYE.
+            contact.set_port(connection.get_addr().get_socketaddr()?.port());
+        }
         let mut state = self.peer.state();
         state.learn(ip);
         state.connection = Some(connection);
         // On a stream the name stays, since a new connection checks the certificate against it.
-        Ok(if self.transport == Transport::Udp {
+        let destination = if self.transport == Transport::Udp {
             resolved
         } else {
             trunk
+        };
+        Ok(Route {
+            destination,
+            contact,
         })
     }
+}
+
+/// Where an INVITE goes, and where it tells the trunk to find us.
+pub struct Route {
+    pub destination: SipAddr,
+    pub contact: SocketAddr,
 }
 
 async fn listen(

@@ -30,9 +30,15 @@ impl Sipp {
             folder,
             &["-sf", "scenario.xml", "-t", transport, "-rtp_echo", "-aa"],
         );
-        // It prints its first screen once its sockets are open.
+        // It announces nothing, and a trial bind could take the port from under it.
+        let table = if transport == "t1" {
+            "/proc/net/tcp"
+        } else {
+            "/proc/net/udp"
+        };
+        let socket = format!(":{:04X} 00000000:0000", sipp.address.port());
         wait_until("SIPp to listen", async || {
-            sipp.process.stdout().contains("Scenario Screen")
+            std::fs::read_to_string(table).unwrap().contains(&socket)
         })
         .await;
         sipp

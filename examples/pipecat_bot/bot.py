@@ -39,7 +39,9 @@ async def serializer_for(call: WebSocketRunnerArguments) -> FrameSerializer:
 
 async def bot(call: WebSocketRunnerArguments) -> None:
     serializer = await serializer_for(call)
+    is_twilio = isinstance(serializer, TwilioFrameSerializer)
     params = FastAPIWebsocketParams(audio_in_enabled=True, audio_out_enabled=True, serializer=serializer)
+    params.audio_out_sample_rate = 8000 if is_twilio else 24000
     transport = FastAPIWebsocketTransport(call.websocket, params)
     context = LLMContext([{"role": "system", "content": PROMPT}])
     listening = LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer())
@@ -57,12 +59,12 @@ async def bot(call: WebSocketRunnerArguments) -> None:
         await runner.cancel()
 
     transport.add_event_handler("on_client_disconnected", leave)
-    if call.transport_type == "websocket":
-        worker.rtvi.add_event_handler("on_client_ready", greet)
-        if controller := os.getenv("MEDIA_PROXY_CONTROLLER_URL"):
-            await Consult(controller, worker, llm, context).offer_tools()
-    else:
+    if is_twilio:
         transport.add_event_handler("on_client_connected", greet)
+    elif controller := os.getenv("MEDIA_PROXY_CONTROLLER_URL"):
+        await Consult(controller, worker, llm, context).offer_tools()
+    else:
+        worker.rtvi.add_event_handler("on_client_ready", greet)
     await runner.add_workers(worker)
     await runner.run()
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import aiohttp
 from pipecat.adapters.schemas.function_schema import FunctionSchema
 from pipecat.adapters.schemas.tools_schema import ToolsSchema
-from pipecat.frames.frames import LLMMessagesAppendFrame
+from pipecat.frames.frames import LLMMessagesAppendFrame, LLMRunFrame
 from pipecat.pipeline.worker import PipelineWorker
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.frameworks.rtvi.models import ClientMessage
@@ -33,22 +33,24 @@ class Consult:
     async def on_engine_event(self, _rtvi: object, event: ClientMessage) -> None:
         match event.data:
             case {"event": "start", "session_id": session_id, "parameters": parameters}:
-                self.start(session_id, parameters)
+                await self.start(session_id, parameters)
             case {"event": "message", "data": {"text": text}}:  # News from the controller.
                 news = LLMMessagesAppendFrame([{"role": "system", "content": text}], run_llm=True)
                 await self.worker.queue_frame(news)
 
-    def start(self, session_id: str, parameters: Json) -> None:
+    async def start(self, session_id: str, parameters: Json) -> None:
         role = parameters.get("role", "agent")
-        if role == "dialer":
-            task = "You are calling a specialist. Your goal: {ivr_navigation_goal} Your brief: {brief}"
-            self.context.add_message({"role": "system", "content": task.format_map(parameters)})
         schemas = []
         for tool in self.tools_by_role[role]:
             properties, required = tool["parameters"]["properties"], tool["parameters"].get("required", [])
             schemas.append(FunctionSchema(tool["name"], tool["description"], properties, required))
             self.llm.register_function(tool["name"], partial(self.run_tool, session_id, tool))
         self.context.set_tools(ToolsSchema(schemas))
+        if role == "dialer":  # It speaks when the controller says that the specialist has answered.
+            task = "You are calling a specialist.\nGoal: {ivr_navigation_goal}\nBrief: {brief}"
+            self.context.add_message({"role": "system", "content": task.format_map(parameters)})
+        else:
+            await self.worker.queue_frame(LLMRunFrame())
 
     async def run_tool(self, session_id: str, tool: Json, call: FunctionCallParams) -> None:
         path = f"/consult/{quote(session_id, safe='')}/{tool['route']}"

@@ -21,13 +21,12 @@ use url::Url;
 use super::AgentSpec;
 use super::dialect::Protocol;
 use super::port::{self, AgentPort};
+use super::read_buffer::READ_BUFFER_BYTES;
 use super::socket::{self, Socket};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// A full queue at the highest rate fits in one message.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
-/// The library clears this much before every read, so a larger buffer costs time on every frame.
-const READ_BUFFER_BYTES: usize = 4096;
 /// More than one frame's messages, so that they leave in one write.
 const WRITE_BUFFER_BYTES: usize = 8192;
 /// Seconds of audio. Left alone, the kernel would hold minutes for an agent that stops reading.

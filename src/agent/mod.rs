@@ -6,6 +6,7 @@
 mod dial;
 pub mod dialect;
 pub mod port;
+mod read_buffer;
 mod socket;
 mod spec;
 

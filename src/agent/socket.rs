@@ -7,7 +7,6 @@ use std::future::poll_fn;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::error::ProtocolError;
@@ -18,13 +17,13 @@ use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 use super::dialect::Protocol;
 use super::port::{AgentLine, ToAgent};
+use super::read_buffer::Shrinker;
 
 pub(super) type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// An agent in mid-burst still gets its own audio on time.
 const READS_PER_TURN: usize = 32;
-const LARGE_MESSAGE_BYTES: usize = 16 << 10;
 /// An agent that gets one thing wrong usually does so fifty times a second.
 const MAX_LOGGED_REFUSALS: u32 = 5;
 
@@ -32,9 +31,7 @@ struct Connection {
     socket: Socket,
     protocol: Protocol,
     unflushed: bool,
-    /// The library reuses its read buffer for ever, however far a message has grown it, unless that
-    /// message is still held when it next needs room. So the last large one is held until then.
-    large_message: Option<Bytes>,
+    shrinker: Shrinker,
     logged_refusals: u32,
 }
 
@@ -43,11 +40,10 @@ pub(super) async fn run(socket: Socket, protocol: Protocol, mut line: AgentLine)
         socket,
         protocol,
         unflushed: false,
-        large_message: None,
+        shrinker: Shrinker::default(),
         logged_refusals: 0,
     };
     if let Err(reason) = poll_fn(|cx| connection.poll(cx, &mut line)).await {
-        tracing::info!(reason, "the agent left");
         connection.protocol.finish(&mut line);
         line.leave(reason);
         tokio::join!(connection.close(None), play_out(&mut line));
@@ -103,16 +99,13 @@ impl Connection {
     ) -> Result<(), &'static str> {
         for _ in 0..limit {
             let Poll::Ready(message) = self.socket.poll_next_unpin(cx) else {
-                self.large_message.take_if(|message| message.is_unique());
                 return Ok(());
             };
             match message.transpose().map_err(|error| departure(&error))? {
                 None | Some(Message::Close(_)) => return Err("closed"),
                 Some(message) => {
                     self.protocol.receive(&message, line);
-                    if message.len() >= LARGE_MESSAGE_BYTES {
-                        self.large_message = Some(message.into_data());
-                    }
+                    self.shrinker.note(message);
                 }
             }
         }
@@ -139,6 +132,10 @@ impl Connection {
                 self.socket.start_send_unpin(message)?;
                 self.unflushed = true;
             }
+        }
+        if let Some(ping) = self.shrinker.poll() {
+            self.socket.start_send_unpin(ping)?;
+            self.unflushed = true;
         }
         if self.unflushed {
             ready!(self.socket.poll_flush_unpin(cx))?;

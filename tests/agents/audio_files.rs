@@ -159,7 +159,7 @@ async fn a_failed_write_stops_the_recording_with_an_event_and_not_the_call() {
     )
     .await;
     let path = record(&server, &leg, &dir).await;
-    let failure = server.events.wait("recording_failed", &leg.id).await;
+    let failure = server.events.wait("recording_stopped", &leg.id).await;
     assert!(failure.to_string().contains("File too large"), "{failure}");
     assert!(read_channels(&path)[0].len() <= 150_000 / 8);
     listen(&leg.phone.headset, 300).await;

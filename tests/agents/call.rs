@@ -66,6 +66,9 @@ impl Leg {
                 json!({"session_id": caller.id, "phase": phase}),
             )
             .await;
+        for leg in [&caller, &specialist] {
+            event(&leg.agent, "phase", json!({"phase": phase})).await;
+        }
         (caller, specialist)
     }
 

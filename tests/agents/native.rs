@@ -206,7 +206,10 @@ async fn ten_minutes_of_speech_cost_their_size_and_clear_gives_it_back() {
         // Its refusal shows that all before it has been read.
         leg.agent.send(json!({}));
         event(&leg.agent, "error", json!({})).await;
-        listen(&leg.agent.headset, 100).await;
+        wait_until("the message's own memory to go", async || {
+            resident_kb() - idle_kb < AUDIO_KB * 6 / 5
+        })
+        .await;
         let full_kb = resident_kb() - idle_kb;
         leg.agent.send(json!({"action": "clear"}));
         event(
@@ -220,6 +223,6 @@ async fn ten_minutes_of_speech_cost_their_size_and_clear_gives_it_back() {
         println!(
             "{AUDIO_KB} kB in messages of {message_bytes} bytes: {full_kb} kB queued, {after_kb} kB after clear"
         );
-        assert!((full_kb - AUDIO_KB).abs() < AUDIO_KB / 5 && after_kb < AUDIO_KB / 5);
+        assert!(full_kb > AUDIO_KB * 4 / 5 && after_kb < AUDIO_KB / 5);
     }
 }

@@ -1,5 +1,7 @@
 //! The built-in parties, and the requests that bring them into a call.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -18,6 +20,12 @@ pub enum Role {
 
 impl Role {
     pub const ALL: [Role; 4] = [Role::Caller, Role::Agent, Role::Specialist, Role::Dialer];
+
+    /// An id such as `caller-1`, which reads better in a log than one that the engine mints.
+    pub fn new_session_id(self) -> String {
+        static NEXT: AtomicU32 = AtomicU32::new(1);
+        format!("{}-{}", self.name(), NEXT.fetch_add(1, Ordering::Relaxed))
+    }
 
     /// As the API spells it.
     pub fn name(self) -> &'static str {
@@ -42,7 +50,11 @@ impl SpecialistLeg {
     pub async fn dial(engine: &EngineClient, caller_id: &str) -> anyhow::Result<Self> {
         let phone = Phone::bind(Codec::Pcmu, Voice::Silent).await?;
         let dialer = ScriptedAgent::start(Voice::Silent).await?;
-        let fields = json!({"parent_session_id": caller_id, "agent": dialer.spec()});
+        let fields = json!({
+            "session_id": Role::Specialist.new_session_id(),
+            "parent_session_id": caller_id,
+            "agent": dialer.spec(),
+        });
         let session_id = phone.join(engine, fields).await?;
         engine
             .post("/v1/webrtc/consult/link", json!({"session_id": caller_id}))

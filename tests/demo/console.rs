@@ -71,8 +71,15 @@ async fn a_visitor_calls_presses_every_phase_and_hangs_up() {
         .await;
     expect_level(&mut page, "col", "agent").await;
     if let Some(path) = std::env::var_os("CONSOLE_SCREENSHOT") {
+        tokio::time::sleep(std::time::Duration::from_millis(1000)).await;
         std::fs::write(path, page.screenshot_png().await).unwrap();
     }
+
+    assert_eq!(
+        page.evaluate("document.body.innerText.includes('agent_left')")
+            .await,
+        false
+    );
 
     page.press("#end-consult").await;
     page.expect(OPEN_CELLS, "ca ac").await;

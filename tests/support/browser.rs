@@ -11,6 +11,7 @@ use super::Process;
 const CHROMIUM_FLAGS: &[&str] = &[
     "--headless",
     "--disable-gpu",
+    "--disable-audio-output",
     "--disable-quic",
     "--no-first-run",
     "--no-proxy-server",

@@ -2,16 +2,31 @@
 
 const audio = new AudioContext({ sampleRate: 48000 });
 const ear = new AnalyserNode(audio, { fftSize: 8192 });
-const connection = new RTCPeerConnection({ iceServers: [] });
-let sender;
+const mouth = new MediaStreamAudioDestinationNode(audio);
+let connection, sender;
 
-connection.ontrack = ({ track }) => {
+// Without this, Chromium says nothing when its tab closes.
+addEventListener("pagehide", () => connection.close());
+
+function listen({ track }) {
   if (track.kind !== "audio") return;
   const stream = new MediaStream([track]);
   // Chromium decodes a remote track only while an element plays it.
   Object.assign(document.querySelector("audio"), { srcObject: stream, volume: 0 });
   audio.createMediaStreamSource(stream).connect(ear);
-};
+}
+
+/** Starts over with a connection that offers these kinds of media, in this order. */
+function newConnection({ media, bundlePolicy }) {
+  connection?.close();
+  connection = new RTCPeerConnection({ iceServers: [], bundlePolicy });
+  connection.ontrack = listen;
+  for (const kind of media) {
+    if (kind === "audio") sender = connection.addTrack(mouth.stream.getTracks()[0], mouth.stream);
+    else if (kind === "video") connection.addTransceiver("video");
+    else connection.createDataChannel("chat");
+  }
+}
 
 async function offer(options) {
   await connection.setLocalDescription(await connection.createOffer(options));
@@ -21,17 +36,13 @@ async function offer(options) {
 const commands = {
   async start({ hz, amplitude }) {
     // Holding the microphone lets the browser use every interface, as in a real call.
-    await navigator.mediaDevices.getUserMedia({ audio: true });
+    window.microphone = await navigator.mediaDevices.getUserMedia({ audio: true });
     const tone = new OscillatorNode(audio, { frequency: hz });
-    const mouth = new MediaStreamAudioDestinationNode(audio);
     tone.connect(new GainNode(audio, { gain: amplitude })).connect(mouth);
     tone.start();
-    sender = connection.addTrack(mouth.stream.getAudioTracks()[0], mouth.stream);
+    newConnection({ media: ["audio"] });
   },
-  addVideoAndData() {
-    connection.addTransceiver("video");
-    connection.createDataChannel("chat");
-  },
+  newConnection,
   offer,
   answer: (sdp) => connection.setRemoteDescription({ type: "answer", sdp }),
   state: () => connection.connectionState,

@@ -131,7 +131,7 @@ impl BrowserCaller {
         self.run("hangUp", Value::Null).await;
     }
 
-    /// Closes the tab, with no help from the page's script. The browser keeps running.
+    /// Closes the tab. The browser keeps running.
     pub async fn close_tab(&self) {
         self.run("closeTab", Value::Null).await;
     }

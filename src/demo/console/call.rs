@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::scene::Scene;
@@ -20,8 +19,10 @@ pub struct Call {
     pub session_id: String,
     agent: ScriptedAgent,
     specialist: Option<SpecialistLeg>,
-    /// The stand-ins for the agent and for the dialer, while the scene is translated.
-    translators: Option<[ScriptedAgent; 2]>,
+    /// Takes the agent's seat in `translated`.
+    caller_translator: ScriptedAgent,
+    /// Takes the dialer's seat.
+    specialist_translator: ScriptedAgent,
     scene: Scene,
     turn: usize,
     line: Option<(Role, Clip)>,
@@ -32,21 +33,16 @@ impl Call {
     /// Relays the browser's offer, as an application's back end would. Also returns the answer.
     pub async fn start(engine: EngineClient, offer: &str) -> anyhow::Result<(Self, Value)> {
         let agent = ScriptedAgent::start(Voice::Silent).await?;
-        let answer = engine
-            .post(
-                "/v1/webrtc/offer",
-                json!({"sdp": offer, "agent": agent.spec()}),
-            )
-            .await?;
+        let session_id = Role::Caller.new_session_id();
+        let request = json!({"session_id": session_id, "sdp": offer, "agent": agent.spec()});
+        let answer = engine.post("/v1/webrtc/offer", request).await?;
         let call = Self {
             engine,
-            session_id: answer["session_id"]
-                .as_str()
-                .context("no session id")?
-                .to_owned(),
+            session_id,
             agent,
             specialist: None,
-            translators: None,
+            caller_translator: ScriptedAgent::start(Voice::Silent).await?,
+            specialist_translator: ScriptedAgent::start(Voice::Silent).await?,
             scene: Scene::Off,
             turn: 0,
             line: None,
@@ -63,25 +59,19 @@ impl Call {
         if self.specialist.is_none() {
             self.specialist = Some(SpecialistLeg::dial(&self.engine, &self.session_id).await?);
         }
-        let mut fields = json!({});
-        let mut translators = None;
-        match scene {
-            Scene::Whisper => {
-                fields["gains"] =
-                    json!({"specialist": {"agent": 1}, "agent": {"caller": 1, "specialist": 1}})
-            }
-            Scene::Translated => {
-                let caller = ScriptedAgent::start(Voice::Silent).await?;
-                let specialist = ScriptedAgent::start(Voice::Silent).await?;
-                fields["translators"] =
-                    json!({"caller": caller.spec(), "specialist": specialist.spec()});
-                translators = Some([caller, specialist]);
-            }
-            _ => fields["timeout_ms"] = json!(HOLD_LIMIT_MS),
-        }
+        let fields = match scene {
+            Scene::Whisper => json!({"gains": {
+                "specialist": {"agent": 1},
+                "agent": {"caller": 1, "specialist": 1},
+            }}),
+            Scene::Translated => json!({"translators": {
+                "caller": self.caller_translator.spec(),
+                "specialist": self.specialist_translator.spec(),
+            }}),
+            _ => json!({"timeout_ms": HOLD_LIMIT_MS}),
+        };
         set_phase(&self.engine, &self.session_id, scene.phase(), fields).await?;
         self.begin(scene);
-        self.translators = translators;
         Ok(())
     }
 
@@ -94,7 +84,6 @@ impl Call {
                 .await?;
             hang_up(&self.engine, &leg.session_id).await?;
             self.begin(Scene::Off);
-            self.translators = None;
         }
         Ok(())
     }
@@ -146,14 +135,13 @@ impl Call {
 
     fn headset(&self, role: Role) -> Option<&Headset> {
         let leg = self.specialist.as_ref();
-        match (role, &self.translators) {
-            (Role::Caller, _) => None,
-            (Role::Specialist, _) => Some(&leg?.phone.headset),
-            (Role::Agent, None) => Some(&self.agent.headset),
-            (Role::Dialer, None) => Some(&leg?.dialer.headset),
-            (Role::Agent, Some([stand_in, _])) | (Role::Dialer, Some([_, stand_in])) => {
-                Some(&stand_in.headset)
-            }
-        }
+        Some(match (role, self.scene) {
+            (Role::Caller, _) => return None,
+            (Role::Specialist, _) => &leg?.phone.headset,
+            (Role::Agent, Scene::Translated) => &self.caller_translator.headset,
+            (Role::Dialer, Scene::Translated) => &self.specialist_translator.headset,
+            (Role::Agent, _) => &self.agent.headset,
+            (Role::Dialer, _) => &leg?.dialer.headset,
+        })
     }
 }

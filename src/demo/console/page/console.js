@@ -3,6 +3,9 @@
 import { buildTable, find, showCall, showEvent } from "./view.js";
 
 const REFRESH_MS = 80;
+const UNREACHABLE =
+  "The browser could not reach the engine on 127.0.0.1. " +
+  "Firefox needs the microphone, and media.peerconnection.ice.loopback set to true in about:config.";
 
 /** This page's call. It has an id once the engine has answered.
  * @type {{connection: RTCPeerConnection, microphone?: MediaStream, id?: string} | undefined} */
@@ -41,7 +44,7 @@ async function call() {
   };
   connection.onconnectionstatechange = () => {
     if (connection.connectionState !== "failed") return;
-    showProblem("The browser could not reach the engine over UDP on this machine.");
+    showProblem(UNREACHABLE);
     hangUp();
   };
   try {
@@ -83,6 +86,8 @@ async function follow() {
 }
 
 buildTable();
+// Without this, Chromium says nothing when its tab closes, and the engine must wait to notice.
+addEventListener("pagehide", () => hangUp());
 onPress("#call", async () => (own ? hangUp() : call()));
 onPress("#scenes [value]", (button) => post("scene", { scene: button.value }));
 onPress("#end-consult", () => post("end-consult"));

@@ -128,13 +128,16 @@ function showTable(call, gains) {
   }
 }
 
-/** @param {Call["line"] | undefined} line @param {Gains} gains */
-function showCaption(line, gains) {
+/** @param {Call | null} call @param {Gains} gains */
+function showCaption(call, gains) {
+  const line = call?.line;
   const audience = line ? LISTENERS.filter((listener) => gains[listener]?.[line.role]) : [];
   const names = audience.map((party) => (party === "caller" ? "you" : `the ${party}`));
   const heardBy = `heard by ${new Intl.ListFormat("en").format(names) || "nobody"}`;
   find("#caption").dataset.party = line?.role ?? "";
-  write("#caption b", line ? title(line.role) : "");
+  const seat = line ? title(line.role) : "";
+  const translating = call?.scene === "translated" && line?.role !== "specialist";
+  write("#caption b", seat && translating ? "Translator" : seat);
   write("#caption q", line?.text ?? "");
   write("#caption span", line ? heardBy : "The built-in parties speak recorded lines, shown here.");
 }
@@ -143,8 +146,8 @@ function showCaption(line, gains) {
 function describePath(caller) {
   if (!caller) return "";
   const { inbound, outbound } = caller;
-  const mode = outbound.fec ? "with error correction" : "in its cheap mode";
-  return `Your leg: ${inbound.packets} packets in, ${inbound.lost_packets} lost, ${outbound.packets} out. Opus is ${mode}.`;
+  const fec = outbound.fec ? "on" : "off";
+  return `Your leg: ${inbound.packets} packets in, ${inbound.lost_packets} lost, ${outbound.packets} out. Opus error correction is ${fec}.`;
 }
 
 /** @param {Call | null} call @param {boolean} calling whether this page has a call up */
@@ -163,7 +166,7 @@ export function showCall(call, calling) {
     if (button.value) button.setAttribute("aria-pressed", String(button.value === call?.scene));
   }
   showTable(call, gains);
-  showCaption(call?.line, gains);
+  showCaption(call, gains);
 }
 
 /** @param {Record<string, unknown>} event */

@@ -16,6 +16,14 @@ const OUTAGE_LIMIT: Duration = Duration::from_secs(3);
 /// Time for a resumed stream to replay what was missed, which tells more than a 404 would.
 const REPLAY_TIME: Duration = Duration::from_millis(500);
 
+/// Inside the engine's limit on an evidence field.
+const MAX_EVIDENCE_BYTES: usize = 2048;
+
+/// However much a model or a trunk has written, the request that ends their call must be accepted.
+pub fn as_evidence(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_EVIDENCE_BYTES)]
+}
+
 /// What happened to a watched session.
 #[derive(Clone)]
 pub enum Signal {

@@ -68,6 +68,7 @@ async fn the_dialer_presses_keys_at_a_real_phone() {
     let rig = Rig::start(specialist.address()).await;
     let _caller = rig.caller().await;
     rig.consult(json!({})).await;
+    specialist.answer().await;
     rig.reaches(CALLER, "briefing").await;
     rig.dialer.send(json!({"action": "dtmf", "digits": "7"}));
     specialist.logs("received event: '7'").await;

@@ -160,6 +160,10 @@ async fn repeated_starts_dial_once_at_a_time_and_not_for_ever() {
     }
     assert_eq!(start().await.unwrap_err().code(), Some("too_many_attempts"));
     rig.sessions_fall_to(1).await;
+
+    rig.hang_up_caller().await;
+    let _same_id_again = rig.caller().await;
+    start().await.unwrap();
 }
 
 #[tokio::test]

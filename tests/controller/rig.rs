@@ -1,5 +1,6 @@
 //! An engine, a controller and two agents. Each party says its own tone.
 
+use std::fmt::Display;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -43,15 +44,15 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub async fn start(trunk: SocketAddr) -> Self {
+    pub async fn start(trunk: impl Display) -> Self {
         Self::start_with(trunk, Extra::default()).await
     }
 
-    pub async fn start_with(trunk: SocketAddr, extra: Extra<'_>) -> Self {
+    pub async fn start_with(trunk: impl Display, extra: Extra<'_>) -> Self {
         Self::start_on(Server::start().await, trunk, extra).await
     }
 
-    pub async fn start_on(engine: Server, trunk: SocketAddr, extra: Extra<'_>) -> Self {
+    pub async fn start_on(engine: Server, trunk: impl Display, extra: Extra<'_>) -> Self {
         let agent = ScriptedAgent::start(Voice::Tone(AGENT_HZ)).await.unwrap();
         let dialer = ScriptedAgent::start(Voice::Tone(DIALER_HZ)).await.unwrap();
         let Extra {

@@ -146,3 +146,34 @@ async fn calls_are_taken_only_from_the_trunks_addresses() {
         .await;
     assert!(response.text.starts_with("SIP/2.0 200"));
 }
+
+#[tokio::test]
+async fn the_bye_follows_a_phone_that_has_moved() {
+    let mut call = Briefing::begin().await;
+    let moved = ScriptedTrunk::start().await;
+    moved
+        .request(&mut call.dialog, "INVITE", &moved.sdp())
+        .await;
+    moved.send_request(&call.dialog, "ACK", "").await;
+    call.rig
+        .post(&call.dialer_id, "abort", json!({"code": "voicemail"}))
+        .await;
+    moved.expect("BYE").await;
+}
+
+#[tokio::test]
+async fn a_trunk_may_be_a_host_name() {
+    let trunk = ScriptedTrunk::start().await;
+    let rig = Rig::start(format!("localhost:{}", trunk.address().port())).await;
+    let _caller = rig.caller().await;
+    rig.consult(json!({})).await;
+    trunk
+        .respond(
+            &trunk.expect("INVITE sip:4000@localhost:").await,
+            "180 Ringing",
+            "",
+        )
+        .await;
+    rig.post(CALLER, "cancel", json!({})).await;
+    trunk.expect("CANCEL").await;
+}

@@ -24,6 +24,7 @@ async fn transfer(
     rig.post(caller_id, "start", json!({"context": "A double charge."}))
         .await;
     caller_hears(&[HOLD_HZ]).await;
+    specialist.answer().await;
     specialist.hears_only(&[DIALER_HZ]).await;
     hears_only(&rig.dialer.headset, &[SPECIALIST_HZ]).await;
 
@@ -180,6 +181,7 @@ async fn a_tls_trunk_is_dialled_only_if_its_certificate_is_trusted_and_its_own()
         let _caller = rig.caller().await;
         rig.consult(json!({})).await;
         if trusted == &right {
+            specialist.answer().await;
             specialist.hears_only(&[DIALER_HZ]).await;
             specialist.command("hangup", "").await;
             // With no certificate the controller cannot listen: the BYE must find its own connection.

@@ -68,7 +68,10 @@ impl Config {
         let mut config: Self = serde_path_to_error::deserialize(document).map_err(|error| {
             // Not toml's own rendering, which quotes the line: it may hold a password.
             let (line, cause) = (line_of(error.inner(), text), error.inner().message());
-            anyhow!("line {line}: `{}`: {cause}{}", error.path(), cure(cause))
+            match error.path().iter().next() {
+                Some(_) => anyhow!("line {line}: `{}`: {cause}{}", error.path(), cure(cause)),
+                None => anyhow!("{cause}{}", cure(cause)),
+            }
         })?;
         config.sip.prepare(folder)?;
         config.check()?;
@@ -93,7 +96,7 @@ impl Config {
         );
         for (index, destination) in self.destinations.iter().enumerate() {
             self.check_destination(destination)
-                .with_context(|| format!("`destinations[{index}]` ({:?})", destination.label))?;
+                .with_context(|| format!("`destinations[{index}]` ({})", destination.label))?;
         }
         Ok(())
     }
@@ -134,7 +137,7 @@ impl Config {
             let number = target
                 .as_ref()
                 .map_or("the model's dnis", |target| &target.number);
-            let _ = writeln!(text, "{:?} dials {number}", destination.label);
+            let _ = writeln!(text, "\"{}\" dials {number}", destination.label);
             for (name, value) in destination.headers.iter() {
                 let _ = writeln!(text, "  {name}: {value}");
             }

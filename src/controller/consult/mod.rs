@@ -4,7 +4,7 @@ mod attempt;
 mod notice;
 mod start;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub struct Consults {
     /// for good, so that a late request from one dialer cannot touch the next.
     by_session_id: Mutex<HashMap<String, Shared>>,
     /// Callers whose `start` is under way.
-    starting: Mutex<std::collections::HashSet<String>>,
+    starting: Mutex<HashSet<String>>,
 }
 
 impl Consults {

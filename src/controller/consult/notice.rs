@@ -5,8 +5,6 @@ use serde_json::{Value, json};
 use super::Role;
 use crate::controller::translation::TranslationWish;
 
-const MAX_REASON_BYTES: usize = 250;
-
 pub fn message(to: Role, text: &str) -> Value {
     let from = if to == Role::Agent {
         Role::Dialer
@@ -61,9 +59,4 @@ pub fn cause(outcome: &Value) -> &'static str {
         (Some("cancelled"), _) => "The transfer was cancelled.",
         (Some(_), _) => "The phone system ended the transfer.",
     }
-}
-
-/// A wordy model must still be able to end a consult, so its reason is cut and not refused.
-pub fn brief_reason(reason: &str) -> &str {
-    &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)]
 }

@@ -107,8 +107,10 @@ impl Consults {
             let detail = "Only the caller's own agent can start a consult. End this one instead.";
             return Err(Refusal::forbidden("not_a_caller", detail));
         }
-        let Ok(earlier) = self.find(caller_id).await else {
-            return Ok(1);
+        let earlier = match self.find(caller_id).await {
+            // With no outcome in the engine, this is a new call that reuses an id.
+            Ok(earlier) if !caller["last_outcome"].is_null() => earlier,
+            _ => return Ok(1),
         };
         if earlier.plan.attempt >= MAX_ATTEMPTS {
             let detail = "This call has tried too many transfers. Do not try again; help the caller yourself.";

@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use super::line::{End, say_bye};
 use super::{Line, Trunk, allow_header, sip_uri};
+use crate::controller::engine::as_evidence;
 use crate::controller::policy::DialTarget;
 
 /// How long a cancelled INVITE may go without its final response (RFC 3261 9.1).
@@ -150,10 +151,10 @@ fn rejected(response: &Response) -> End {
     let status = &response.status_code;
     let mut evidence = json!({
         "sip_status_code": status.code(),
-        "sip_status": clipped(response.wire_reason.as_deref().unwrap_or(status.text())),
+        "sip_status": as_evidence(response.wire_reason.as_deref().unwrap_or(status.text())),
     });
     if let Some(reason) = response.header_value("Reason") {
-        evidence["reason"] = clipped(&reason).into();
+        evidence["reason"] = as_evidence(&reason).into();
     }
     End::Because(evidence)
 }
@@ -166,11 +167,6 @@ fn trunk_failed(error: anyhow::Error) -> End {
         "sip_status_code": 503,
         "sip_status": "Service Unavailable",
         "disconnect_reason": "trunk_unreachable",
-        "reason": clipped(&cause),
+        "reason": as_evidence(&cause),
     }))
-}
-
-/// Whatever the trunk wrote, the engine must accept the hang-up that quotes it.
-fn clipped(text: &str) -> &str {
-    &text[..text.floor_char_boundary(200)]
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, pending};
 use rsipstack::dialog::dialog::{
-    DialogState, DialogStateReceiver, TerminatedReason, TransactionHandle,
+    Dialog, DialogState, DialogStateReceiver, TerminatedReason, TransactionHandle,
 };
 use rsipstack::dialog::invite_dialog::InviteDialog;
 use rsipstack::sip::prelude::HeadersExt;
@@ -119,7 +119,8 @@ impl Line {
             };
             match state {
                 Some(DialogState::Updated(_, request, handle)) => {
-                    self.renegotiate(&request, handle).await
+                    follow_contact(dialog, &request);
+                    self.renegotiate(&request, handle).await;
                 }
                 Some(DialogState::Options(_, _, handle)) => {
                     let _gone = handle
@@ -239,6 +240,14 @@ async fn phone_gone(dialog: InviteDialog) {
     };
     if alive {
         pending::<()>().await;
+    }
+}
+
+/// A re-INVITE or UPDATE may move the far end, and our BYE must follow it.
+fn follow_contact(dialog: &InviteDialog, request: &Request) {
+    if let Some(contact) = request.typed_contact_headers().unwrap_or_default().pop() {
+        Dialog::Invite(dialog.clone())
+            .set_remote_target(contact.uri, request.contact_header().ok().cloned());
     }
 }
 

@@ -1,6 +1,7 @@
 //! The SIP trunk: calls out to specialists, and in from callers.
 
 mod dial;
+mod dns;
 mod incoming;
 mod line;
 mod transport;

@@ -1,5 +1,6 @@
 //! The sockets toward the trunk, and the gate that keeps everyone else out.
 
+use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -18,6 +19,7 @@ use rsipstack::transport::{
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::dns::SteadyResolver;
 use crate::controller::config::{Config, ConsultTimeout, SipConfig, SipTransport};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -44,7 +46,11 @@ impl Connection {
         peer.resolve().await;
         tokio::spawn(peer.clone().keep_up());
 
-        let layer = TransportLayer::new(CancellationToken::new());
+        let resolver = SteadyResolver {
+            own_ip: sip.listen.ip(),
+        };
+        let layer =
+            TransportLayer::new_with_domain_resolver(CancellationToken::new(), Box::new(resolver));
         let gate = peer.clone();
         layer.set_whitelist(move |ip| std::future::ready(gate.admits(ip)));
         layer.set_tls_config(sip.tls.clone());
@@ -169,7 +175,7 @@ struct Peer {
 #[derive(Default)]
 struct PeerState {
     /// Each address of the trunk's name, and when DNS last gave it.
-    addresses: std::collections::HashMap<IpAddr, Instant>,
+    addresses: HashMap<IpAddr, Instant>,
     connection: Option<SipConnection>,
     stranger_logged: Option<Instant>,
 }

@@ -1,4 +1,4 @@
-//! A real softphone that says a tone, records what it hears and answers by itself.
+//! A real softphone that says a tone and records what it hears.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -45,7 +45,7 @@ impl Baresip {
             rtp + 5,
         );
         let account =
-            format!("<sip:4000@127.0.0.1>;regint=0;answermode=auto{account_parameters}\n");
+            format!("<sip:4000@127.0.0.1>;regint=0;answermode=manual{account_parameters}\n");
         std::fs::write(folder.path().join("config"), config).unwrap();
         std::fs::write(folder.path().join("accounts"), account).unwrap();
         let mut process = Process::spawn(
@@ -88,6 +88,12 @@ impl Baresip {
                 "no reply to {command}"
             );
         }
+    }
+
+    /// Waits for it to ring, and picks up.
+    pub async fn answer(&self) {
+        self.logs("Incoming call").await;
+        self.command("accept", "").await;
     }
 
     pub async fn hears_only(&self, tones: &[f32]) {

@@ -1,4 +1,4 @@
-//! Faults of real senders and networks.
+//! Faults of real senders and networks, heard through the real engine.
 
 use media_proxy::audio::Rate;
 use media_proxy::codec::Codec;
@@ -6,11 +6,13 @@ use media_proxy::playout::Content;
 use media_proxy::probe::signal::{decibels, rms};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
+use crate::engine::through_engine;
 use crate::listen::{Heard, through_buffer};
 use crate::sender::{Sender, ms};
 
+/// The leg is set up as `slin16`, whatever then arrives.
 fn listen(sender: &Sender) -> Heard {
-    through_buffer(&sender.sent, Rate::Hz16000)
+    through_engine(&sender.sent, Codec::Slin16, Rate::Hz16000)
 }
 
 /// Asserts that nothing waits in the buffer, and that nothing was made up on the way.

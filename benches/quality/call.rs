@@ -1,0 +1,165 @@
+//! One merged call, and the codecs alone for comparison.
+
+use std::time::Duration;
+
+use media_proxy::audio::{FRAME, Rate, resample_clip, to_f32, to_i16};
+use media_proxy::codec::g711::{i16_to_ulaw, ulaw_to_i16};
+use media_proxy::codec::{Codec, Decoder};
+use media_proxy::consult::Phase;
+use media_proxy::probe::signal::{correlate, rms};
+use media_proxy::sim::{Heard, Network, SessionSpec, Sim, Talk};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use crate::clips::Clip;
+use crate::opus_peer;
+
+const NARROW: Rate = Rate::Hz8000;
+const WIDE: Rate = Rate::Hz16000;
+
+pub struct Received {
+    pub samples: Vec<f32>,
+    pub rate: Rate,
+    pub delay_ms: Option<f64>,
+    pub kbit_per_s: f64,
+}
+
+/// Both humans say the clip, each on its own clock phase, over `network` on the way to the server.
+/// Returns what the PCMU specialist heard, then what the Opus caller heard.
+pub fn both_ways(
+    clip: &Clip,
+    network: &Network,
+    pcmu_packet: Duration,
+    seed: u64,
+) -> [Received; 2] {
+    let mut random = StdRng::seed_from_u64(seed);
+    let mut talk = |codec, packet| Talk {
+        packet,
+        after: FRAME.mul_f64(random.random()),
+        network: network.clone(),
+        ..Talk::new(codec)
+    };
+    let (caller, specialist) = (talk(Codec::Opus, FRAME), talk(Codec::Pcmu, pcmu_packet));
+    let payloads = opus_peer::caller(&clip.at(WIDE), WIDE).expect("the settings are valid");
+    // Timing against the decoded stream leaves out the caller's own look-ahead.
+    let caller_sent = resample_clip(&decode_opus(&payloads).samples, WIDE.hz(), NARROW);
+    let specialist_sent = clip.at(NARROW);
+
+    let mut sim = merged(Codec::Pcmu, seed);
+    sim.stream("caller", payloads, &caller);
+    sim.talk("specialist", &specialist_sent, &specialist);
+    sim.run_for(length_of(clip));
+    [
+        listen(&mut sim, "specialist", &caller_sent, &caller),
+        listen(&mut sim, "caller", &specialist_sent, &specialist),
+    ]
+}
+
+/// What the caller hears of a lossless source: our Opus encoder and the path to it.
+pub fn linear_to_opus(clip: &Clip, codec: Codec) -> Received {
+    let (mut sim, talk) = (merged(codec, 0), Talk::new(codec));
+    sim.talk("specialist", &clip.at(talk.rate()), &talk);
+    sim.run_for(length_of(clip));
+    listen(&mut sim, "caller", &clip.at(NARROW), &talk)
+}
+
+pub fn silk_alone(clip: &Clip, rate: Rate) -> Received {
+    decode_opus(&opus_peer::silk(&clip.at(rate), rate).expect("the settings are valid"))
+}
+
+/// The most that any path with a PCMU leg can score.
+pub fn g711_alone(clip: &Clip) -> Received {
+    let round_trip = |sample: f32| to_f32(ulaw_to_i16(i16_to_ulaw(to_i16(sample))));
+    let samples = clip.at(NARROW).into_iter().map(round_trip).collect();
+    Received {
+        samples,
+        rate: NARROW,
+        delay_ms: None,
+        kbit_per_s: 64.0,
+    }
+}
+
+fn merged(specialist: Codec, seed: u64) -> Sim {
+    let mut sim = Sim::new(seed);
+    let opened = (sim.open("caller", SessionSpec::codec(Codec::Opus)))
+        .and_then(|_| {
+            sim.open(
+                "specialist",
+                SessionSpec::codec(specialist).b_leg_of("caller"),
+            )
+        })
+        .and_then(|_| sim.link("caller", Phase::Merged));
+    opened.expect("two sessions can be merged");
+    sim
+}
+
+fn length_of(clip: &Clip) -> Duration {
+    FRAME * (clip.at(NARROW).len() / NARROW.frame_samples()) as u32
+}
+
+fn listen(sim: &mut Sim, id: &str, said: &[f32], talk: &Talk) -> Received {
+    let sent = sim.take_sent(id);
+    let heard = Heard::decode(&sent);
+    let bytes = sent
+        .iter()
+        .filter_map(|sent| Some(sent.rtp()?.payload.len()));
+    Received {
+        delay_ms: median_delay_ms(said, talk.after, &heard),
+        kbit_per_s: kbit_per_s(bytes.collect()),
+        samples: heard.samples,
+        rate: heard.rate,
+    }
+}
+
+fn decode_opus(payloads: &[Vec<u8>]) -> Received {
+    let mut decoder = Decoder::new(Codec::Opus, WIDE);
+    let mut samples = vec![0.0; payloads.len() * WIDE.frame_samples()];
+    for (payload, out) in payloads
+        .iter()
+        .zip(samples.chunks_mut(WIDE.frame_samples()))
+    {
+        decoder.decode(payload, out).expect("libopus wrote it");
+    }
+    let kbit_per_s = kbit_per_s(payloads.iter().map(Vec::len).collect());
+    Received {
+        samples,
+        rate: WIDE,
+        delay_ms: None,
+        kbit_per_s,
+    }
+}
+
+/// The rate over the busiest second, so that pauses do not flatter it.
+fn kbit_per_s(payload_bytes: Vec<usize>) -> f64 {
+    let seconds = payload_bytes
+        .chunks(50)
+        .map(|second| second.iter().sum::<usize>());
+    seconds.max().unwrap_or(0) as f64 * 8.0 / 1000.0
+}
+
+/// From when a sample of `said` (8 kHz, sent from `start`) left its sender to when it left us.
+/// Each sample's time is its packet's, plus its place in the packet.
+fn median_delay_ms(said: &[f32], start: Duration, heard: &Heard) -> Option<f64> {
+    const PIECE_SAMPLES: usize = 2000;
+    const SEARCH_SAMPLES: usize = 6000;
+    const EARLY_SAMPLES: usize = 400;
+    let samples = resample_clip(&heard.samples, heard.rate.hz(), NARROW);
+    let time_ms =
+        |packet: Duration, sample: usize| packet.as_secs_f64() * 1000.0 + sample as f64 / 8.0;
+    let pieces = said
+        .chunks_exact(PIECE_SAMPLES)
+        .zip((0..).step_by(PIECE_SAMPLES));
+    let mut delays: Vec<f64> = pieces
+        .filter(|(piece, _)| rms(piece) > 0.01)
+        .filter_map(|(piece, at): (_, usize)| {
+            let from = at.saturating_sub(EARLY_SAMPLES);
+            let found = correlate(piece, samples.get(from..from + SEARCH_SAMPLES)?);
+            let (packet, offset) = (
+                (from + found.lag) / NARROW.frame_samples(),
+                (from + found.lag) % NARROW.frame_samples(),
+            );
+            (found.score > 0.7).then(|| time_ms(heard.sent_at[packet], offset) - time_ms(start, at))
+        })
+        .collect();
+    delays.sort_by(f64::total_cmp);
+    delays.get(delays.len() / 2).copied()
+}

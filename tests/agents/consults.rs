@@ -6,12 +6,12 @@ use media_proxy::probe::{ScriptedAgent, Voice};
 use serde_json::json;
 
 use crate::call::{
-    AGENT_HZ, CALLER_HZ, DIALER_HZ, Leg, SPECIALIST_HZ, event, heard_ms, hears, listen,
+    AGENT_HZ, CALLER_HZ, DIALER_HZ, Leg, SPECIALIST_HZ, dial_in, event, heard_ms, hears, listen,
     stops_hearing,
 };
 use crate::dialing::closed_port;
 use crate::native::hum;
-use crate::support::{Server, eventually, wait_until};
+use crate::support::{BrowserCaller, BrowserKind, Server, eventually, wait_until};
 
 const PHASE: &str = "/v1/webrtc/consult/phase";
 const OTHER_HZ: [f32; 2] = [2100.0, 2500.0];
@@ -144,9 +144,46 @@ async fn each_translator_hears_one_human_and_speaks_to_the_other() {
         })
         .await;
     }
-    for replaced in [&caller.agent, &specialist.agent] {
-        event(replaced, "stop", json!({})).await;
+    server
+        .post(
+            "/v1/webrtc/consult/unlink",
+            json!({"session_id": caller.id}),
+        )
+        .await;
+    for translator in [&for_caller, &for_specialist] {
+        event(translator, "stop", json!({"reason": "consult_ended"})).await;
     }
+    hears(&caller.phone.headset, AGENT_HZ).await;
+}
+
+#[tokio::test]
+async fn translation_works_for_a_browser_caller() {
+    let server = Server::start().await;
+    let browser = BrowserCaller::open(BrowserKind::Chromium, CALLER_HZ).await;
+    let id = browser.call(&server.api, json!({})).await;
+    let (specialist, _) = dial_in(
+        &server,
+        Voice::Tone(SPECIALIST_HZ),
+        json!({"parent_session_id": id}),
+    )
+    .await;
+    server.link(&id).await;
+    let (for_caller, for_specialist) = other_agents().await;
+    let translators = json!({"caller": for_caller.spec(), "specialist": for_specialist.spec()});
+    server
+        .post(
+            PHASE,
+            json!({"session_id": id, "phase": "translated", "translators": translators}),
+        )
+        .await;
+
+    hears(&for_caller.headset, CALLER_HZ).await;
+    hears(&specialist.headset, OTHER_HZ[0]).await;
+    wait_until("the translation over the ducked original", async || {
+        browser.hears(OTHER_HZ[1]).await
+            && (0.025..0.055).contains(&browser.level(SPECIALIST_HZ).await)
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -165,10 +165,10 @@ fn a_late_socket_task_costs_no_speech_and_no_frame_of_the_timeline() {
 fn a_hangup_follows_the_goodbye_even_if_the_socket_closes_first() {
     let (mut rig, goodbye) = (Rig::new(RATE), counting(RATE, 1000));
     rig.speak(&goodbye);
-    rig.line.dtmf("1a#");
+    rig.line.dtmf("1,#");
     rig.line.hangup();
     rig.line.leave("closed");
-    assert_eq!(rig.port.poll_request(), Some(Request::Dtmf("1A#".into())));
+    assert_eq!(rig.port.poll_request(), Some(Request::Dtmf("1,#".into())));
     assert_eq!(
         rig.port.poll_request(),
         Some(Request::Left {

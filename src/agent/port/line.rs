@@ -12,6 +12,7 @@ use super::speech::SpeechQueue;
 use super::{MAX_DTMF_DIGITS, MAX_MARK_NAME_BYTES, MAX_MARKS, MAX_QUEUED_SECONDS};
 use super::{Notice, Presence, ToAgent};
 use crate::audio::Rate;
+use crate::leg::dtmf::Stroke;
 
 /// An agent that takes no audio for 30 s is gone, though TCP may not say so for many minutes.
 const STALLED_FRAMES: u32 = 30 * 50;
@@ -114,12 +115,11 @@ impl AgentLine {
     }
 
     pub fn dtmf(&mut self, digits: &str) {
-        let is_key = |key: char| matches!(key, '0'..='9' | '*' | '#' | 'A'..='D' | 'a'..='d');
-        if !(1..=MAX_DTMF_DIGITS).contains(&digits.len()) || !digits.chars().all(is_key) {
+        if !(1..=MAX_DTMF_DIGITS).contains(&digits.len()) || Stroke::parse_all(digits).is_err() {
             self.refuse(format!(
-                "digits must be 1 to {MAX_DTMF_DIGITS} of 0-9, *, # and A-D"
+                "digits must be 1 to {MAX_DTMF_DIGITS} of 0-9, *, #, A-D and `,` for a pause"
             ));
-        } else if self.keys.push(digits.to_ascii_uppercase()).is_err() {
+        } else if self.keys.push(digits.to_owned()).is_err() {
             self.refuse("too many dtmf actions at once; put the digits in one".into());
         }
     }

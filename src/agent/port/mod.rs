@@ -68,7 +68,7 @@ pub enum Notice {
 /// Something an agent asks of the engine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
-    /// Keys to press, each one of `0-9`, `*`, `#` and `A-D`.
+    /// A valid dial string.
     Dtmf(String),
     Hangup,
     Left {

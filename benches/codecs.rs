@@ -1,5 +1,8 @@
 //! The cost of one frame in each resampler, encoder and decoder.
 
+#[allow(dead_code, reason = "the yardstick is for the quality benchmark")]
+#[path = "quality/opus_peer.rs"]
+mod opus_peer;
 #[path = "support/speech.rs"]
 mod speech;
 mod support;
@@ -29,6 +32,15 @@ fn main() {
         coders(criterion, "opus_fec", Codec::Opus, OPUS_RATE, |encoder| {
             encoder.report_loss(0.1, Instant::now())
         });
+        for (name, rate) in [("wideband", Rate::Hz16000), ("fullband", Rate::Hz48000)] {
+            let payloads = opus_peer::caller(&speech::samples(rate), rate).unwrap();
+            decoder(
+                criterion,
+                &format!("opus_{name}_caller"),
+                Codec::Opus,
+                &payloads,
+            );
+        }
         let (mut encoder, mut out) = (Encoder::new(Codec::Opus, OPUS_RATE), [0; MAX_PAYLOAD_BYTES]);
         let silence = vec![0.0; OPUS_RATE.frame_samples()];
         support::per_frame(criterion, "encode/opus_silence", || {
@@ -70,7 +82,10 @@ fn coders(
     support::per_frame(criterion, &format!("encode/{name}"), || {
         encoder.encode(frames.next().unwrap(), &mut bytes)
     });
+    decoder(criterion, name, codec, &payloads);
+}
 
+fn decoder(criterion: &mut Criterion, name: &str, codec: Codec, payloads: &[Vec<u8>]) {
     let (mut decoder, mut out) = (Decoder::new(codec, OPUS_RATE), [0.0; MAX_FRAME_SAMPLES]);
     let mut payloads = payloads.iter().cycle();
     support::per_frame(criterion, &format!("decode/{name}"), || {

@@ -1,4 +1,4 @@
-//! The cost of one frame through the jitter buffer, decoding included.
+//! The cost of one frame through the jitter buffer, decoding included, and through an agent's queues.
 
 #[path = "support/speech.rs"]
 mod speech;
@@ -7,7 +7,8 @@ mod support;
 use std::time::Instant;
 
 use criterion::Criterion;
-use media_proxy::audio::{FRAME, MAX_FRAME_SAMPLES, Rate};
+use media_proxy::agent::port::{self, Playback};
+use media_proxy::audio::{FRAME, MAX_FRAME_SAMPLES, Rate, to_i16};
 use media_proxy::codec::{Codec, Encoder};
 use media_proxy::playout::{Content, JitterBuffer, Packet};
 
@@ -34,6 +35,22 @@ fn main() {
             jitter_buffer(criterion, codec, "bursts", true, bursts_of_four);
             jitter_buffer(criterion, codec, "stalls", true, stalls);
         }
+        agent_queues(criterion);
+    });
+}
+
+/// Both ends of both queues: a frame of speech in and a frame of hearing out.
+fn agent_queues(criterion: &mut Criterion) {
+    const RATE: Rate = Rate::Hz16000;
+    let (mut agent, mut line) = port::pair(RATE, RATE);
+    let pcm = port::pcm_bytes(speech::samples(RATE).into_iter().map(to_i16));
+    let mut chunks = pcm.chunks_exact(2 * RATE.frame_samples()).cycle();
+    let mut frame = [0.0; RATE.frame_samples()];
+    support::per_frame(criterion, "agent_queues/both_ways", || {
+        line.speak(chunks.next().unwrap());
+        let has_speech = agent.pull_speech(Playback::Heard, &mut frame);
+        agent.push_heard(has_speech.then_some(&frame));
+        std::iter::from_fn(|| line.poll()).count()
     });
 }
 

@@ -1,10 +1,10 @@
 //! One merged call, and the codecs alone for comparison.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use media_proxy::audio::{FRAME, Rate, resample_clip, to_f32, to_i16};
 use media_proxy::codec::g711::{i16_to_ulaw, ulaw_to_i16};
-use media_proxy::codec::{Codec, Decoder};
+use media_proxy::codec::{Codec, Decoder, Encoder, MAX_PAYLOAD_BYTES};
 use media_proxy::consult::Phase;
 use media_proxy::probe::signal::{correlate, rms};
 use media_proxy::sim::{Heard, Network, SessionSpec, Sim, Talk};
@@ -39,7 +39,7 @@ pub fn both_ways(
         ..Talk::new(codec)
     };
     let (caller, specialist) = (talk(Codec::Opus, FRAME), talk(Codec::Pcmu, pcmu_packet));
-    let payloads = opus_peer::caller(&clip.at(WIDE), WIDE).expect("the settings are valid");
+    let payloads = clip.from_caller.clone();
     // Timing against the decoded stream leaves out the caller's own look-ahead.
     let caller_sent = resample_clip(&decode_opus(&payloads).samples, WIDE.hz(), NARROW);
     let specialist_sent = clip.at(NARROW);
@@ -64,6 +64,31 @@ pub fn linear_to_opus(clip: &Clip, codec: Codec) -> Received {
 
 pub fn silk_alone(clip: &Clip, rate: Rate) -> Received {
     decode_opus(&opus_peer::silk(&clip.at(rate), rate).expect("the settings are valid"))
+}
+
+/// Our encoder toward a caller who loses a twentieth of its packets, and uses any FEC in the next.
+pub fn toward_lossy_caller(clip: &Clip, is_reported: bool, seed: u64) -> Received {
+    const LOSS: f32 = 0.05;
+    let (mut encoder, mut bytes) = (Encoder::new(Codec::Opus, WIDE), [0; MAX_PAYLOAD_BYTES]);
+    if is_reported {
+        encoder.report_loss(LOSS, Instant::now());
+    }
+    let mut random = StdRng::seed_from_u64(seed);
+    let mut send = |frame| {
+        let length = encoder.encode(frame, &mut bytes);
+        bytes[..if random.random_bool(LOSS.into()) {
+            0
+        } else {
+            length
+        }]
+            .to_vec()
+    };
+    let samples = clip.at(WIDE);
+    let payloads: Vec<_> = samples
+        .chunks_exact(WIDE.frame_samples())
+        .map(&mut send)
+        .collect();
+    decode_opus(&payloads)
 }
 
 /// The most that any path with a PCMU leg can score.
@@ -110,14 +135,15 @@ fn listen(sim: &mut Sim, id: &str, said: &[f32], talk: &Talk) -> Received {
     }
 }
 
+/// An empty payload stands for a lost one.
 fn decode_opus(payloads: &[Vec<u8>]) -> Received {
     let mut decoder = Decoder::new(Codec::Opus, WIDE);
     let mut samples = vec![0.0; payloads.len() * WIDE.frame_samples()];
-    for (payload, out) in payloads
-        .iter()
-        .zip(samples.chunks_mut(WIDE.frame_samples()))
-    {
-        decoder.decode(payload, out).expect("libopus wrote it");
+    for (index, out) in samples.chunks_mut(WIDE.frame_samples()).enumerate() {
+        let next = payloads.get(index + 1).map_or(&[][..], Vec::as_slice);
+        (decoder.decode(&payloads[index], out))
+            .or_else(|| decoder.recover(next, out))
+            .expect("libopus wrote it");
     }
     let kbit_per_s = kbit_per_s(payloads.iter().map(Vec::len).collect());
     Received {

@@ -1,10 +1,13 @@
 //! The speech: espeak-ng, and recordings from Debian's pocketsphinx-testdata and codec2-examples.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use media_proxy::audio::{Rate, resample_clip, to_f32};
+
+use crate::opus_peer;
 
 const RATE: Rate = Rate::Hz16000;
 const PEAK: f32 = 0.5;
@@ -27,17 +30,20 @@ const LIBRIVOX: &str = "pocketsphinx/test/data/librivox/sense_and_sensibility_01
 pub struct Clip {
     pub name: String,
     /// The kind of speech, by which scores are grouped.
-    pub speech: &'static str,
+    pub speech: String,
+    /// As an Opus caller sends it.
+    pub from_caller: Vec<Vec<u8>>,
     samples: Vec<f32>,
 }
 
 impl Clip {
     /// Joins the files, with half a second of silence at each end.
-    fn read(name: &str, speech: &'static str, paths: &[impl AsRef<Path>]) -> Result<Self> {
+    fn read(name: &str, speech: &str, paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut samples = vec![0.0; RATE.hz() as usize / 2];
         for path in paths.iter().map(AsRef::as_ref) {
             let mut file = hound::WavReader::open(path)
                 .with_context(|| format!("reading {}", path.display()))?;
+            ensure!(file.spec().channels == 1, "{} is not mono", path.display());
             let own: Vec<f32> = file
                 .samples()
                 .map(|sample| sample.map(to_f32))
@@ -52,7 +58,8 @@ impl Clip {
         samples.resize(samples.len() + RATE.hz() as usize / 2, 0.0);
         Ok(Self {
             name: name.into(),
-            speech,
+            speech: speech.into(),
+            from_caller: opus_peer::caller(&samples, RATE)?,
             samples,
         })
     }
@@ -62,7 +69,27 @@ impl Clip {
     }
 }
 
-pub fn load(scratch: &Path) -> Result<Vec<Clip>> {
+/// Reads 16-bit WAV files from one subfolder for each kind of speech.
+pub fn from_folder(folder: &Path) -> Result<Vec<Clip>> {
+    let list = |folder: &Path| -> Result<BTreeSet<PathBuf>> {
+        let entries = folder
+            .read_dir()
+            .with_context(|| format!("listing {}", folder.display()))?;
+        entries.map(|entry| Ok(entry?.path())).collect()
+    };
+    let name = |path: &Path| path.file_stem().unwrap_or_default().display().to_string();
+    let mut clips = Vec::new();
+    for kind in list(folder)? {
+        for file in list(&kind)? {
+            let full_name = format!("{}-{}", name(&kind), name(&file));
+            clips.push(Clip::read(&full_name, &name(&kind), &[file])?);
+        }
+    }
+    ensure!(!clips.is_empty(), "{} has no clips", folder.display());
+    Ok(clips)
+}
+
+pub fn standard(scratch: &Path) -> Result<Vec<Clip>> {
     let mut clips = Vec::new();
     for (speech, voices) in VOICES {
         for (voice, sentence) in voices.into_iter().zip(SENTENCES) {

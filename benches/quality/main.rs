@@ -17,6 +17,9 @@ use serde_json::{Value, json};
 use call::Received;
 use clips::Clip;
 
+/// For each network, each with its own losses, delays and clock phases.
+const CALLS_PER_CLIP: usize = 4;
+
 /// Writes WAV files, and the list of pairs to score.
 struct Results {
     folder: PathBuf,
@@ -29,7 +32,10 @@ fn main() -> Result<()> {
         return Ok(());
     };
     let first_seed: u64 = std::env::var("QUALITY_SEED").map_or(Ok(1), |seed| seed.parse())?;
-    let clips = clips::load(&folder)?;
+    let clips = match std::env::var_os("QUALITY_SPEECH") {
+        Some(speech) => clips::from_folder(speech.as_ref())?,
+        None => clips::standard(&folder)?,
+    };
     let mut results = Results {
         folder,
         pairs: Vec::new(),
@@ -37,10 +43,16 @@ fn main() -> Result<()> {
     let mut seeds = first_seed * 1000..;
     for clip in &clips {
         for (name, network, pcmu_packet) in networks() {
-            for seed in seeds.by_ref().take(3) {
+            for seed in seeds.by_ref().take(CALLS_PER_CLIP) {
                 let [to_pcmu, to_opus] = call::both_ways(clip, &network, pcmu_packet, seed);
                 results.add(name, "Opus to PCMU", clip, Rate::Hz8000, &to_pcmu)?;
                 results.add(name, "PCMU to Opus", clip, Rate::Hz8000, &to_opus)?;
+            }
+        }
+        for seed in seeds.by_ref().take(CALLS_PER_CLIP) {
+            for (mode, is_reported) in [("CELT", false), ("SILK with FEC", true)] {
+                let heard = call::toward_lossy_caller(clip, is_reported, seed);
+                results.add("lossy caller", mode, clip, Rate::Hz16000, &heard)?;
             }
         }
         let alone = call::g711_alone(clip);

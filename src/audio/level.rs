@@ -1,4 +1,4 @@
-//! Signal levels for the status routes.
+//! Signal power, and the levels that the status routes show.
 
 /// What digital silence reads as.
 const FLOOR_DBFS: f32 = -100.0;
@@ -27,13 +27,21 @@ impl LevelMeter {
     }
 }
 
-fn mean_square(frame: &[f32]) -> f32 {
-    // Separate sums let the compiler use vector instructions; every frame length divides by 16.
-    let mut sums = [0.0; 16];
-    for chunk in frame.as_chunks::<16>().0 {
-        for (sum, sample) in sums.iter_mut().zip(chunk) {
-            *sum += sample * sample;
+/// The sum of products, over the shorter slice.
+#[inline]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    // Separate sums let the compiler use vector instructions.
+    let length = a.len().min(b.len());
+    let ((a, a_rest), (b, b_rest)) = (a[..length].as_chunks::<8>(), b[..length].as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..8 {
+            sums[lane] += a[lane] * b[lane];
         }
     }
-    sums.iter().sum::<f32>() / frame.len() as f32
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
+pub fn mean_square(samples: &[f32]) -> f32 {
+    dot(samples, samples) / samples.len().max(1) as f32
 }

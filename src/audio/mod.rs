@@ -7,6 +7,6 @@ pub mod ramp;
 mod resample;
 
 pub use frame::{FRAME, Frame, MAX_FRAME_SAMPLES, Rate, to_f32, to_i16};
-pub use level::LevelMeter;
+pub use level::{LevelMeter, dot, mean_square};
 pub use limiter::Limiter;
 pub use resample::*;

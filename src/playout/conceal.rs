@@ -2,8 +2,8 @@
 
 use std::array;
 
-use super::stretch::{dot, likeness};
-use crate::audio::Rate;
+use super::stretch::likeness;
+use crate::audio::{Rate, dot};
 
 /// Voices from 55 to 400 Hz.
 const SHORTEST_PERIOD_US: usize = 2_500;

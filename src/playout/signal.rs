@@ -2,10 +2,10 @@
 
 use super::conceal::{ComfortNoise, Extrapolation, HISTORY_MS};
 use super::queue::Slot;
-use super::stretch::{self, mean_square};
+use super::stretch;
 use super::ticks::{self, FRAME_TICKS, Ticks, ms};
 use super::timeline::Join;
-use crate::audio::{Frame, Rate};
+use crate::audio::{Frame, Rate, mean_square};
 use crate::codec::{Codec, Decoder};
 
 /// The cross-fade from made-up audio back to real. Opus conceals in multiples of 2.5 ms.

@@ -1,23 +1,6 @@
 //! Shortens and lengthens audio without clicks.
 
-use crate::audio::Rate;
-
-pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    // Separate sums let the compiler use vector instructions.
-    let length = a.len().min(b.len());
-    let ((a, a_rest), (b, b_rest)) = (a[..length].as_chunks::<8>(), b[..length].as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..8 {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
-}
-
-pub fn mean_square(samples: &[f32]) -> f32 {
-    dot(samples, samples) / samples.len().max(1) as f32
-}
+use crate::audio::{Rate, dot, ramp};
 
 /// Normalised correlation: 1 for the same shape, 0 for unrelated ones.
 pub fn likeness(a: &[f32], b: &[f32]) -> f32 {
@@ -25,9 +8,8 @@ pub fn likeness(a: &[f32], b: &[f32]) -> f32 {
 }
 
 /// The weight of the incoming audio at `index` of a cross-fade, with no corner at either end.
-pub fn fade_in(index: usize, length: usize) -> f32 {
-    let x = (index as f32 + 0.5) / length as f32;
-    x * x * (3.0 - 2.0 * x)
+fn fade_in(index: usize, length: usize) -> f32 {
+    ramp::ease((index as f32 + 0.5) / length as f32)
 }
 
 /// Removes `length` samples at `at`, cross-fading over the `overlap` samples that follow.

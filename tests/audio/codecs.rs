@@ -87,31 +87,6 @@ fn opus_stays_under_64_kbit_in_both_modes() {
 }
 
 #[test]
-fn fec_follows_reported_loss_with_hysteresis() {
-    let (mut encoder, start) = (Encoder::new(Codec::Opus, OPUS_RATE), Instant::now());
-    let reports = [
-        (0.004, false),
-        (0.05, true),
-        (0.0, true),
-        (0.004, true),
-        (0.0, true),
-        (0.0, true),
-        (0.0, false),
-    ];
-    let speech = speech("speech_a_16k");
-    for (number, (loss, is_protected)) in (0..).zip(reports) {
-        encoder.report_loss(loss, start + Duration::from_secs(5) * number);
-        assert_eq!(encoder.fec_active(), is_protected, "report {number}");
-        let packets = speech
-            .chunks_exact(320)
-            .map(|frame| encode(&mut encoder, frame));
-        let redundant =
-            packets.filter(|packet| Codec::Opus.redundant_samples(packet, OPUS_RATE) == Some(320));
-        assert_eq!(redundant.count() > 100, is_protected, "report {number}");
-    }
-}
-
-#[test]
 fn opus_changes_mode_and_bandwidth_without_a_click() {
     for rate in [Rate::Hz16000, Rate::Hz48000] {
         let start = Instant::now();

@@ -87,7 +87,7 @@ fn an_hour_of_drift_keeps_delay_within_20_ms_of_where_it_began() {
 fn delay_is_back_within_20_ms_of_normal_five_seconds_after_a_stall() {
     for stall_ms in [300, 500] {
         let network = Network {
-            stall: Some(ms(10_000 - stall_ms)..ms(10_000)),
+            stall: Some(ms(10_200 - stall_ms)..ms(10_200)),
             ..Network::default()
         };
         let talk = Talk {
@@ -102,7 +102,7 @@ fn delay_is_back_within_20_ms_of_normal_five_seconds_after_a_stall() {
             delays[10].unwrap() > normal + 100.0,
             "the stall had an effect"
         );
-        // Mark 14 is sent 4.5 s after the stall ends.
+        // Mark 14 is sent 4.3 s after the stall ends.
         assert!(
             delays[14..]
                 .iter()

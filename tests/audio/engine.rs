@@ -1,5 +1,7 @@
 //! Plays packets into one leg of a merged call, and listens on the other.
 
+use std::time::Duration;
+
 use media_proxy::audio::{FRAME, Rate};
 use media_proxy::codec::Codec;
 use media_proxy::consult::Phase;
@@ -7,7 +9,7 @@ use media_proxy::playout::{Content, JitterStats};
 use media_proxy::sim::{PEER, SessionSpec, Sim, rtp_packet};
 
 use crate::listen::{Heard, in_arrival_order};
-use crate::sender::Sent;
+use crate::sender::{Sender, Sent};
 
 pub const TALKER: &str = "talker";
 pub const LISTENER: &str = "listener";
@@ -17,6 +19,7 @@ pub fn merged(talker_codec: Codec, listener_codec: Codec) -> Sim {
     let mut sim = Sim::new(1);
     let listener = SessionSpec {
         send_codec: Some(listener_codec),
+        idle_timeout: Duration::from_secs(7200),
         ..SessionSpec::codec(listener_codec)
     };
     sim.open(TALKER, SessionSpec::codec(talker_codec)).unwrap();
@@ -25,22 +28,28 @@ pub fn merged(talker_codec: Codec, listener_codec: Codec) -> Sim {
     sim
 }
 
-pub fn deliver(sim: &mut Sim, sent: &[Sent]) {
-    for packet in in_arrival_order(sent) {
-        let payload_type = match packet.content {
+impl Sent {
+    pub fn datagram(&self) -> Vec<u8> {
+        let payload_type = match self.content {
             Content::Audio(codec) => codec.default_payload_type(),
             Content::ComfortNoise => 13,
             Content::Other => 101,
         };
         let mut datagram = rtp_packet(
             payload_type,
-            packet.ssrc,
-            packet.sequence,
-            packet.timestamp,
-            &packet.payload,
+            self.ssrc,
+            self.sequence,
+            self.timestamp,
+            &self.payload,
         );
-        datagram[1] |= u8::from(packet.marker) << 7;
-        sim.deliver(TALKER, packet.arrival, PEER, datagram);
+        datagram[1] |= u8::from(self.marker) << 7;
+        datagram
+    }
+}
+
+pub fn deliver(sim: &mut Sim, sent: &[Sent]) {
+    for packet in in_arrival_order(sent) {
+        sim.deliver(TALKER, packet.arrival, PEER, packet.datagram());
     }
 }
 
@@ -73,4 +82,9 @@ pub fn through_engine(sent: &[Sent], leg_codec: Codec, rate: Rate) -> Heard {
         samples: sim.heard(LISTENER).samples,
         stats,
     }
+}
+
+/// The leg is set up as `slin16`, whatever then arrives.
+pub fn listen(sender: &Sender) -> Heard {
+    through_engine(&sender.sent, Codec::Slin16, Rate::Hz16000)
 }

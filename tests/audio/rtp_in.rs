@@ -1,19 +1,15 @@
-//! Faults of real senders and networks, heard through the real engine.
+//! Faults of real senders, heard through the real engine.
 
 use media_proxy::audio::Rate;
 use media_proxy::codec::Codec;
+use media_proxy::engine::EventKind;
 use media_proxy::playout::Content;
 use media_proxy::probe::signal::{decibels, rms};
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use media_proxy::sim::PEER;
 
-use crate::engine::through_engine;
+use crate::engine::{LISTENER, TALKER, deliver, listen, merged};
 use crate::listen::{Heard, through_buffer};
-use crate::sender::{Sender, ms};
-
-/// The leg is set up as `slin16`, whatever then arrives.
-fn listen(sender: &Sender) -> Heard {
-    through_engine(&sender.sent, Codec::Slin16, Rate::Hz16000)
-}
+use crate::sender::{Sender, ms, noise};
 
 /// Asserts that nothing waits in the buffer, and that nothing was made up on the way.
 #[track_caller]
@@ -95,118 +91,6 @@ fn packet_length_comes_from_each_payload() {
 }
 
 #[test]
-fn delay_returns_to_normal_within_five_seconds_of_a_stall() {
-    for (codec, stall_ms) in [
-        (Codec::Pcmu, 300),
-        (Codec::Pcmu, 500),
-        (Codec::Opus, 300),
-        (Codec::Opus, 500),
-    ] {
-        let mut sender = Sender::new(codec);
-        sender.tone(15_000).stall(ms(5000), ms(stall_ms as u64));
-        let heard = listen(&sender);
-        heard.assert_no_click(200..14_900);
-        heard.assert_tone(5100 + stall_ms..14_900);
-        assert!(
-            heard.stats_at(5000 + stall_ms + 5000).depth_ms < 20.0,
-            "{codec:?} {stall_ms}"
-        );
-        assert_eq!(heard.stats_at(12_000).depth_ms, 0.0);
-        assert_eq!(heard.totals().late_packets, 0, "no speech is thrown away");
-    }
-}
-
-#[test]
-fn reordered_and_duplicated_packets_play_once_in_order() {
-    let mut sender = Sender::new(Codec::Pcmu);
-    sender.tone(10_000);
-    let mut random = StdRng::seed_from_u64(1);
-    let copies: Vec<_> = sender.sent.iter().step_by(10).cloned().collect();
-    sender.sent.extend(copies);
-    for packet in &mut sender.sent {
-        packet.arrival += ms(random.random_range(0..60));
-    }
-    let heard = listen(&sender);
-    heard.assert_tone(1000..9900);
-    assert_eq!(heard.totals().duplicate_packets, 50);
-    assert_eq!(
-        heard.stats_at(9900).concealed_ms,
-        heard.stats_at(2000).concealed_ms
-    );
-}
-
-#[test]
-fn the_buffer_empties_again_when_jitter_ends() {
-    let mut sender = Sender::new(Codec::Pcmu);
-    sender.tone(22_000);
-    let mut random = StdRng::seed_from_u64(2);
-    for packet in &mut sender.sent[100..500] {
-        packet.arrival += ms(random.random_range(0..80));
-    }
-    let heard = listen(&sender);
-    heard.assert_no_click(200..21_900);
-    assert!(heard.stats_at(9000).target_ms > 60.0);
-    assert_eq!(heard.stats_at(21_000).depth_ms, 0.0);
-}
-
-#[test]
-fn one_loss_is_concealed_and_adds_no_delay() {
-    for codec in Codec::ALL {
-        let mut sender = Sender::new(codec);
-        sender.tone(4000).sent.remove(100);
-        let heard = listen(&sender);
-        heard.assert_tone(200..3900);
-        assert_eq!(
-            (heard.totals().concealed_ms, heard.stats_at(3900).depth_ms),
-            (20, 0.0)
-        );
-    }
-}
-
-#[test]
-fn steady_loss_is_filled_from_both_sides_and_the_extra_delay_is_given_back() {
-    let mut sender = Sender::new(Codec::Pcmu);
-    sender
-        .tone(18_000)
-        .sent
-        .retain(|packet| packet.arrival > ms(5000) || packet.sequence % 25 != 12);
-    let heard = listen(&sender);
-    heard.assert_tone(200..17_900);
-    // Concealment from one side alone fades.
-    for start_ms in (2000..5000).step_by(10) {
-        let level = rms(heard.span(start_ms..start_ms + 10));
-        assert!(
-            level > 0.85 * rms(heard.span(100..200)),
-            "{level} at {start_ms} ms"
-        );
-    }
-    assert_eq!(
-        (
-            heard.stats_at(6000).depth_ms,
-            heard.stats_at(17_900).depth_ms
-        ),
-        (20.0, 0.0)
-    );
-}
-
-#[test]
-fn opus_loss_is_rebuilt_from_fec_and_the_extra_delay_is_given_back() {
-    let mut sender = Sender::new(Codec::Opus);
-    sender.use_fec();
-    let speech = crate::traces::speech("speech_a_16k");
-    for _ in 0..5 {
-        sender.audio(&speech);
-    }
-    sender
-        .sent
-        .retain(|packet| packet.arrival > ms(9000) || packet.sequence % 15 != 14);
-    let heard = listen(&sender);
-    let totals = heard.totals();
-    assert!(totals.recovered_ms > 2 * totals.concealed_ms, "{totals:?}");
-    assert_eq!(heard.stats_at(22_000).depth_ms, 0.0);
-}
-
-#[test]
 fn opus_dtx_is_neither_loss_nor_jitter() {
     let mut sender = Sender::new(Codec::Opus);
     sender.tone(1000).silence(200);
@@ -221,7 +105,8 @@ fn opus_dtx_is_neither_loss_nor_jitter() {
     heard.assert_silent(1300..3280);
     heard.assert_tone(3360..4200);
     assert_undisturbed(&heard, 4200);
-    assert!(heard.totals().target_ms < 1.0);
+    let bare = through_buffer(&sender.sent, Rate::Hz16000);
+    assert!(bare.totals().target_ms < 1.0);
 }
 
 #[test]
@@ -274,12 +159,61 @@ fn each_packet_is_decoded_by_its_own_payload_type() {
 fn events_and_keep_alives_between_packets_are_not_loss() {
     let mut sender = Sender::new(Codec::Pcmu);
     for _ in 0..50 {
+        // Event 200 is not a key, which would be passed on in place of the tone.
         sender
             .tone(40)
-            .packet(Content::Other, &[1, 10, 0, 160])
+            .packet(Content::Other, &[200, 10, 0, 160])
             .packet(Content::Audio(Codec::Pcmu), &[]);
     }
     let heard = listen(&sender);
     heard.assert_tone(200..1900);
     assert_undisturbed(&heard, 1900);
+}
+
+#[test]
+fn a_gap_is_a_stall_unless_comfort_noise_announced_it() {
+    for is_announced in [true, false] {
+        let mut sender = Sender::new(Codec::Pcmu);
+        sender.tone(1000);
+        if is_announced {
+            sender.packet(Content::ComfortNoise, &[60]);
+        }
+        let mut sim = merged(Codec::Pcmu, Codec::Pcmu);
+        deliver(&mut sim, &sender.sent);
+        sim.run_for(ms(10_000));
+        let mut events = sim.events().iter();
+        let has_stalled = events.any(|(_, event)| matches!(event.kind, EventKind::MediaStalled));
+        assert_eq!(has_stalled, !is_announced);
+    }
+}
+
+#[test]
+fn csrcs_extensions_padding_and_stray_datagrams_leave_the_audio_exact() {
+    const CSRCS: [u8; 8] = [0x7f; 8];
+    const EXTENSION: [u8; 8] = [0xbe, 0xde, 0, 1, 0x12, 0x7f, 0x7f, 0x7f];
+    const PADDING: [u8; 4] = [0x7f, 0x7f, 0x7f, 4];
+    const RECEIVER_REPORT: [u8; 8] = [0x80, 201, 0, 1, 0, 0, 0x12, 0x34];
+    let audio = noise(8000 * 2, 1);
+    let mut sender = Sender::new(Codec::Slin);
+    let mut sim = merged(Codec::Slin, Codec::Slin);
+    for (number, packet) in sender.audio(&audio).sent.iter().enumerate() {
+        let mut datagram = packet.datagram()[..12].to_vec();
+        let parts = [
+            (number & 1 != 0, 0x02, &CSRCS[..]),
+            (number & 2 != 0, 0x10, &EXTENSION),
+            (true, 0, &packet.payload),
+            (number & 4 != 0, 0x20, &PADDING),
+        ];
+        for (_, flag, bytes) in parts.into_iter().filter(|part| part.0) {
+            datagram[0] |= flag;
+            datagram.extend(bytes);
+        }
+        for datagram in [&datagram[..], &[], &[0; 4], &RECEIVER_REPORT] {
+            sim.deliver(TALKER, packet.arrival, PEER, datagram);
+        }
+    }
+    sim.run_for(ms(2100));
+    // The link fades the first frame in.
+    let (said, heard) = (&audio[160..], sim.heard(LISTENER).samples);
+    assert!(heard.windows(said.len()).any(|span| span == said));
 }

@@ -4,10 +4,14 @@ use media_proxy::audio::Rate;
 use media_proxy::codec::Codec;
 use media_proxy::consult::Phase;
 use media_proxy::probe::signal::{decibels, rms, tone, tone_level};
-use media_proxy::sim::{Heard, Sent, Talk};
+use media_proxy::sim::{Heard, Network, PEER, Sent, Talk};
+use rtc::rtcp::receiver_report::ReceiverReport;
+use rtc::rtcp::reception_report::ReceptionReport;
+use rtc::shared::marshal::Marshal;
 
 use crate::engine::{LISTENER, TALKER, merged};
-use crate::sender::ms;
+use crate::sender::{OPUS_RATE, ms};
+use crate::traces::speech;
 
 /// Asserts the size and timestamp step of every packet, and returns the payloads.
 #[track_caller]
@@ -82,5 +86,93 @@ fn tones_above_the_telephone_band_do_not_alias_into_it() {
             assert!(sim.status(TALKER).leg.inbound.level_dbfs.unwrap() > -15.0);
             assert!(decibels(alias / 0.5) < -65.0, "{codec:?} at {hz} Hz");
         }
+    }
+}
+
+#[test]
+fn every_phase_change_keeps_one_ssrc_and_even_numbering() {
+    for codec in [Codec::Pcmu, Codec::Opus] {
+        let mut sim = merged(codec, codec);
+        let network = Network {
+            loss: 0.1,
+            jitter: ms(40),
+            ..Network::default()
+        };
+        let talk = Talk {
+            network,
+            ..Talk::new(codec)
+        };
+        for id in [TALKER, LISTENER] {
+            sim.talk(id, &tone(talk.rate(), 440.0, 0.2, ms(6000)), &talk);
+        }
+        for from in Phase::ALL {
+            for phase in Phase::ALL.into_iter().flat_map(|to| [from, to]) {
+                sim.set_phase(TALKER, phase).unwrap();
+                sim.run_for(ms(60));
+            }
+        }
+        for id in [TALKER, LISTENER] {
+            let packets: Vec<_> = sim.take_sent(id).iter().filter_map(Sent::rtp).collect();
+            assert!(packets.len() > 280);
+            for pair in packets.windows(2) {
+                let (last, next) = (&pair[0].header, &pair[1].header);
+                let steps = (
+                    next.sequence_number.wrapping_sub(last.sequence_number),
+                    next.timestamp.wrapping_sub(last.timestamp),
+                );
+                assert_eq!(steps, (1, codec.clock_rate_hz() / 50));
+                assert_eq!((next.ssrc, next.marker), (last.ssrc, false));
+            }
+        }
+    }
+}
+
+#[test]
+fn opus_carries_fec_while_the_peer_reports_loss_and_for_15_seconds_more() {
+    let mut sim = merged(Codec::Slin16, Codec::Opus);
+    let talk = Talk::new(Codec::Slin16);
+    sim.talk(TALKER, &speech("speech_a_16k").repeat(8), &talk);
+    sim.run_for(ms(100));
+    let ssrc = sim.take_sent(LISTENER)[0].rtp().unwrap().header.ssrc;
+    // In 256ths. One is too little to turn FEC on, but enough to keep it on.
+    for (fraction_lost, is_protected) in [
+        (1, false),
+        (13, true),
+        (0, true),
+        (1, true),
+        (0, true),
+        (0, true),
+        (0, false),
+    ] {
+        let report = ReceiverReport {
+            reports: vec![ReceptionReport {
+                ssrc,
+                fraction_lost,
+                ..Default::default()
+            }],
+            ..Default::default()
+        };
+        sim.deliver(LISTENER, sim.elapsed(), PEER, report.marshal().unwrap());
+        sim.run_for(ms(1000));
+        sim.take_sent(LISTENER);
+        sim.run_for(ms(4000));
+        let sent = sim.take_sent(LISTENER);
+        let redundant = (sent.iter().filter_map(Sent::rtp))
+            .filter_map(|packet| Codec::Opus.redundant_samples(&packet.payload, OPUS_RATE))
+            .count();
+        let at = sim.elapsed();
+        assert_eq!(
+            sim.status(LISTENER).leg.outbound.fec,
+            is_protected,
+            "{at:?}"
+        );
+        assert!(
+            if is_protected {
+                redundant > 100
+            } else {
+                redundant == 0
+            },
+            "{at:?}"
+        );
     }
 }

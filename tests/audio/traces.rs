@@ -1,8 +1,12 @@
 //! Captures from Asterisk and baresip, replayed with their own timing. See tests/traces/README.md.
 
-use media_proxy::audio::{FRAME, Rate, to_f32};
+use media_proxy::audio::{FRAME, MAX_FRAME_SAMPLES, Rate, to_f32};
+use media_proxy::codec::{Codec, Decoder};
+use media_proxy::engine::EventKind;
+use media_proxy::playout::Content;
 use media_proxy::probe::signal::{correlate, decibels, rms};
 
+use crate::engine::{deliver, merged, through_engine};
 use crate::listen::{Heard, pull_at};
 use crate::pcap;
 use crate::sender::ms;
@@ -15,6 +19,7 @@ pub fn speech(name: &str) -> Vec<f32> {
         .collect()
 }
 
+/// Pulls 15 ms after the first packet, clear of the senders' own hiccups, so that answers are exact.
 fn replay(name: &str, rate: Rate) -> Heard {
     let sent = pcap::read(name);
     let frames = sent[sent.len() - 1].arrival.as_millis() as u32 / 20 + 20;
@@ -90,38 +95,47 @@ fn asterisk_moves_a_channel_between_bridges() {
     assert_eq!(heard.totals().concealed_ms, 0);
 }
 
+/// The engine mixes just after packets usually arrive, so a hiccup can cost a concealed frame.
 #[test]
-fn asterisk_relays_an_impaired_30_ms_caller() {
-    let name = "relay_30ms_impaired_slin16";
-    let (sent, heard) = (pcap::read(name), replay(name, Rate::Hz16000));
-    // There is no exact answer, but nearly every packet should be heard as it came.
-    let is_heard = |payload: &[u8]| {
-        let samples: Vec<f32> = payload
-            .as_chunks()
-            .0
+fn the_engine_plays_every_capture_from_any_starting_moment() {
+    for (name, codec, most_concealed_ms) in [
+        ("play_ulaw", Codec::Pcmu, 40),
+        ("play_alaw", Codec::Pcma, 40),
+        ("play_g722", Codec::G722, 40),
+        ("play_slin16", Codec::Slin16, 40),
+        ("pause_second_playback_ulaw", Codec::Pcmu, 40),
+        ("bridge_change_ulaw", Codec::Pcmu, 40),
+        ("baresip_pcmu_dtmf", Codec::Pcmu, 40),
+        ("relay_30ms_impaired_slin16", Codec::Slin16, 160),
+    ] {
+        let (mut sent, mut decoder) = (pcap::read(name), Decoder::new(codec, Rate::Hz16000));
+        let audio = sent
             .iter()
-            .map(|&bytes| to_f32(i16::from_be_bytes(bytes)))
+            .filter(|packet| packet.content == Content::Audio(codec));
+        let second_halves: Vec<_> = audio
+            .map(|packet| {
+                let mut frame = [0.0; MAX_FRAME_SAMPLES];
+                let length = decoder.decode(&packet.payload, &mut frame).unwrap();
+                frame[length / 2..length].to_vec()
+            })
             .collect();
-        heard
-            .samples
-            .windows(160)
-            .any(|span| span == &samples[160..])
-    };
-    let played = sent
-        .iter()
-        .filter(|packet| is_heard(&packet.payload))
-        .count();
-    assert!(
-        played >= sent.len() * 95 / 100,
-        "{played}: {:?}",
-        heard.totals()
-    );
-    let deepest_ms = heard
-        .stats
-        .iter()
-        .map(|stats| stats.depth_ms)
-        .fold(0.0, f32::max);
-    assert!(deepest_ms <= 80.0, "{deepest_ms} ms");
+        for _ in 0..5 {
+            sent.iter_mut().for_each(|packet| packet.arrival += ms(4));
+            let heard = through_engine(&sent, codec, decoder.rate());
+            let is_heard =
+                |half: &&Vec<f32>| heard.samples.windows(half.len()).any(|span| span == *half);
+            let played = second_halves.iter().filter(is_heard).count();
+            let depths_ms = heard.stats.iter().map(|stats| stats.depth_ms);
+            let (deepest_ms, totals) = (depths_ms.fold(0.0, f32::max), heard.totals());
+            println!(
+                "{name}: {played} of {} as sent, {} ms concealed, {deepest_ms} ms deep",
+                second_halves.len(),
+                totals.concealed_ms
+            );
+            assert!(played >= second_halves.len() * 95 / 100);
+            assert!(totals.concealed_ms <= most_concealed_ms && deepest_ms <= 100.0);
+        }
+    }
 }
 
 #[test]
@@ -129,4 +143,19 @@ fn baresip_speech_plays_through_its_key_presses() {
     let heard = replay("baresip_pcmu_dtmf", Rate::Hz8000);
     assert_plays(&heard, 0, &speech("speech_a_8k"), 37.0);
     assert_eq!(heard.totals().concealed_ms, 0);
+}
+
+#[test]
+fn baresip_keys_are_each_reported_once() {
+    let mut sim = merged(Codec::Pcmu, Codec::Pcmu);
+    deliver(&mut sim, &pcap::read("baresip_pcmu_dtmf"));
+    sim.run_for(ms(8000));
+    let keys = sim
+        .events()
+        .iter()
+        .filter_map(|(_, event)| match event.kind {
+            EventKind::Dtmf { digit, .. } => Some(digit),
+            _ => None,
+        });
+    assert_eq!(keys.collect::<String>(), "159#");
 }

@@ -7,7 +7,7 @@ use media_proxy::codec::g711::{i16_to_ulaw, ulaw_to_i16};
 use media_proxy::codec::{Codec, Decoder, Encoder, MAX_PAYLOAD_BYTES};
 use media_proxy::consult::Phase;
 use media_proxy::probe::signal::{correlate, rms};
-use media_proxy::sim::{Heard, Network, SessionSpec, Sim, Talk};
+use media_proxy::sim::{Heard, Network, PEER, SessionSpec, Sim, Talk, rtp_packet};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::clips::Clip;
@@ -23,35 +23,50 @@ pub struct Received {
     pub kbit_per_s: f64,
 }
 
+/// What each side heard of one call.
+pub struct Call {
+    pub to_pcmu: Received,
+    pub to_opus: Received,
+    /// The caller's packets that were not lost, decoded with no deadline and coded as G.711.
+    pub to_pcmu_offline: Received,
+}
+
 /// Both humans say the clip, each on its own clock phase, over `network` on the way to the server.
-/// Returns what the PCMU specialist heard, then what the Opus caller heard.
 pub fn both_ways(
     clip: &Clip,
+    from_caller: &[Vec<u8>],
     network: &Network,
     pcmu_packet: Duration,
     seed: u64,
-) -> [Received; 2] {
+) -> Call {
     let mut random = StdRng::seed_from_u64(seed);
-    let mut talk = |codec, packet| Talk {
-        packet,
+    let caller_start = FRAME.mul_f64(random.random());
+    let specialist = Talk {
+        packet: pcmu_packet,
         after: FRAME.mul_f64(random.random()),
         network: network.clone(),
-        ..Talk::new(codec)
+        ..Talk::new(Codec::Pcmu)
     };
-    let (caller, specialist) = (talk(Codec::Opus, FRAME), talk(Codec::Pcmu, pcmu_packet));
-    let payloads = clip.from_caller.clone();
-    // Timing against the decoded stream leaves out the caller's own look-ahead.
-    let caller_sent = resample_clip(&decode_opus(&payloads).samples, WIDE.hz(), NARROW);
-    let specialist_sent = clip.at(NARROW);
-
     let mut sim = merged(Codec::Pcmu, seed);
-    sim.stream("caller", payloads, &caller);
+    // The caller's losses are drawn here, so that the offline decode can have the same ones.
+    let arrived = lose(from_caller.to_vec(), network.loss, &mut random);
+    for (number, payload) in (0..).zip(&arrived).filter(|sent| !sent.1.is_empty()) {
+        let at = caller_start + FRAME * number + network.jitter.mul_f64(random.random());
+        let payload_type = Codec::Opus.default_payload_type();
+        let datagram = rtp_packet(payload_type, 1, number as u16, number * 960, payload);
+        sim.deliver("caller", at, PEER, datagram);
+    }
+    let specialist_sent = clip.at(NARROW);
     sim.talk("specialist", &specialist_sent, &specialist);
     sim.run_for(length_of(clip));
-    [
-        listen(&mut sim, "specialist", &caller_sent, &caller),
-        listen(&mut sim, "caller", &specialist_sent, &specialist),
-    ]
+
+    let narrow = |payloads| resample_clip(&decode_opus(payloads).samples, WIDE.hz(), NARROW);
+    Call {
+        // Timing against the decoded stream leaves out the caller's own look-ahead.
+        to_pcmu: listen(&mut sim, "specialist", &narrow(from_caller), caller_start),
+        to_opus: listen(&mut sim, "caller", &specialist_sent, specialist.after),
+        to_pcmu_offline: g711_alone(narrow(&arrived)),
+    }
 }
 
 /// What the caller hears of a lossless source: our Opus encoder and the path to it.
@@ -59,7 +74,7 @@ pub fn linear_to_opus(clip: &Clip, codec: Codec) -> Received {
     let (mut sim, talk) = (merged(codec, 0), Talk::new(codec));
     sim.talk("specialist", &clip.at(talk.rate()), &talk);
     sim.run_for(length_of(clip));
-    listen(&mut sim, "caller", &clip.at(NARROW), &talk)
+    listen(&mut sim, "caller", &clip.at(NARROW), talk.after)
 }
 
 pub fn silk_alone(clip: &Clip, rate: Rate) -> Received {
@@ -73,28 +88,33 @@ pub fn toward_lossy_caller(clip: &Clip, is_reported: bool, seed: u64) -> Receive
     if is_reported {
         encoder.report_loss(LOSS, Instant::now());
     }
-    let mut random = StdRng::seed_from_u64(seed);
-    let mut send = |frame| {
+    let encode = |frame| {
         let length = encoder.encode(frame, &mut bytes);
-        bytes[..if random.random_bool(LOSS.into()) {
-            0
-        } else {
-            length
-        }]
-            .to_vec()
+        bytes[..length].to_vec()
     };
     let samples = clip.at(WIDE);
-    let payloads: Vec<_> = samples
+    let payloads = samples
         .chunks_exact(WIDE.frame_samples())
-        .map(&mut send)
+        .map(encode)
         .collect();
-    decode_opus(&payloads)
+    decode_opus(&lose(
+        payloads,
+        LOSS.into(),
+        &mut StdRng::seed_from_u64(seed),
+    ))
+}
+
+/// Empties the payloads that are lost.
+fn lose(mut payloads: Vec<Vec<u8>>, loss: f64, random: &mut StdRng) -> Vec<Vec<u8>> {
+    let lost = payloads.iter_mut().filter(|_| random.random_bool(loss));
+    lost.for_each(Vec::clear);
+    payloads
 }
 
 /// The most that any path with a PCMU leg can score.
-pub fn g711_alone(clip: &Clip) -> Received {
+pub fn g711_alone(samples: Vec<f32>) -> Received {
     let round_trip = |sample: f32| to_f32(ulaw_to_i16(i16_to_ulaw(to_i16(sample))));
-    let samples = clip.at(NARROW).into_iter().map(round_trip).collect();
+    let samples = samples.into_iter().map(round_trip).collect();
     Received {
         samples,
         rate: NARROW,
@@ -121,14 +141,14 @@ fn length_of(clip: &Clip) -> Duration {
     FRAME * (clip.at(NARROW).len() / NARROW.frame_samples()) as u32
 }
 
-fn listen(sim: &mut Sim, id: &str, said: &[f32], talk: &Talk) -> Received {
+fn listen(sim: &mut Sim, id: &str, said: &[f32], start: Duration) -> Received {
     let sent = sim.take_sent(id);
     let heard = Heard::decode(&sent);
     let bytes = sent
         .iter()
         .filter_map(|sent| Some(sent.rtp()?.payload.len()));
     Received {
-        delay_ms: median_delay_ms(said, talk.after, &heard),
+        delay_ms: median_delay_ms(said, start, &heard),
         kbit_per_s: kbit_per_s(bytes.collect()),
         samples: heard.samples,
         rate: heard.rate,

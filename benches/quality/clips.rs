@@ -7,8 +7,6 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use media_proxy::audio::{Rate, resample_clip, to_f32};
 
-use crate::opus_peer;
-
 const RATE: Rate = Rate::Hz16000;
 const PEAK: f32 = 0.5;
 
@@ -31,8 +29,6 @@ pub struct Clip {
     pub name: String,
     /// The kind of speech, by which scores are grouped.
     pub speech: String,
-    /// As an Opus caller sends it.
-    pub from_caller: Vec<Vec<u8>>,
     samples: Vec<f32>,
 }
 
@@ -59,7 +55,6 @@ impl Clip {
         Ok(Self {
             name: name.into(),
             speech: speech.into(),
-            from_caller: opus_peer::caller(&samples, RATE)?,
             samples,
         })
     }

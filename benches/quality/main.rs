@@ -17,8 +17,14 @@ use serde_json::{Value, json};
 use call::Received;
 use clips::Clip;
 
-/// For each network, each with its own losses, delays and clock phases.
-const CALLS_PER_CLIP: usize = 4;
+const CALLERS: [(&str, Rate); 2] = [
+    ("Opus to PCMU", Rate::Hz8000),
+    ("Wideband Opus to PCMU", Rate::Hz16000),
+];
+
+/// For each clip, caller and network. A score depends most on which packets were lost.
+const LOSSY_CALLS: usize = 4;
+const OTHER_CALLS: usize = 2;
 
 /// Writes WAV files, and the list of pairs to score.
 struct Results {
@@ -42,22 +48,30 @@ fn main() -> Result<()> {
     };
     let mut seeds = first_seed * 1000..;
     for clip in &clips {
-        for (name, network, pcmu_packet) in networks() {
-            for seed in seeds.by_ref().take(CALLS_PER_CLIP) {
-                let [to_pcmu, to_opus] = call::both_ways(clip, &network, pcmu_packet, seed);
-                results.add(name, "Opus to PCMU", clip, Rate::Hz8000, &to_pcmu)?;
-                results.add(name, "PCMU to Opus", clip, Rate::Hz8000, &to_opus)?;
+        for (column, rate) in CALLERS {
+            let from_caller = opus_peer::caller(&clip.at(rate), rate)?;
+            for (row, network, pcmu_packet) in networks() {
+                let is_lossy = network.loss > 0.0;
+                let calls = if is_lossy { LOSSY_CALLS } else { OTHER_CALLS };
+                for seed in seeds.by_ref().take(calls) {
+                    let call = call::both_ways(clip, &from_caller, &network, pcmu_packet, seed);
+                    results.add(row, column, clip, Rate::Hz8000, &call.to_pcmu)?;
+                    results.add(row, "PCMU to Opus", clip, Rate::Hz8000, &call.to_opus)?;
+                    if is_lossy || row == "clean" {
+                        let row = format!("{row}, offline");
+                        results.add(&row, column, clip, Rate::Hz8000, &call.to_pcmu_offline)?;
+                    }
+                }
             }
         }
-        for seed in seeds.by_ref().take(CALLS_PER_CLIP) {
+        for seed in seeds.by_ref().take(OTHER_CALLS) {
             for (mode, is_reported) in [("CELT", false), ("SILK with FEC", true)] {
                 let heard = call::toward_lossy_caller(clip, is_reported, seed);
                 results.add("lossy caller", mode, clip, Rate::Hz16000, &heard)?;
             }
         }
-        let alone = call::g711_alone(clip);
-        results.add("G.711 alone", "Opus to PCMU", clip, Rate::Hz8000, &alone)?;
-        results.add("G.711 alone", "PCMU to Opus", clip, Rate::Hz8000, &alone)?;
+        let alone = call::g711_alone(clip.at(Rate::Hz8000));
+        results.add("clean, offline", "PCMU to Opus", clip, Rate::Hz8000, &alone)?;
         for (band, codec) in [("narrowband", Codec::Slin), ("wideband", Codec::Slin16)] {
             let rate = codec.sample_rate(Rate::Hz16000);
             results.add(band, "ours", clip, rate, &call::linear_to_opus(clip, codec))?;

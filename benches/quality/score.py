@@ -12,18 +12,15 @@ from typing import Any
 import numpy as np
 from pesq import pesq  # type: ignore[import-not-found]
 
-DIRECTIONS = ("Opus to PCMU", "PCMU to Opus")
-CEILING = "G.711 alone"
+NETWORKS = ("clean", "30 ms PCMU packets", "5% loss", "10% loss", "jitter 0-80 ms")
 
-# The least PESQ on synthetic speech, in each direction.
+# The least PESQ on synthetic speech, for each of the networks.
 FLOORS = {
-    "clean": (3.8, 4.2),
-    "30 ms PCMU packets": (3.8, 4.2),
-    "5% loss": (3.55, 3.1),
-    "10% loss": (3.3, 2.6),
-    "jitter 0-80 ms": (3.6, 3.9),
+    "Opus to PCMU": (3.8, 3.8, 3.55, 3.3, 3.6),
+    "Wideband Opus to PCMU": (3.8, 3.8, 3.55, 3.3, 3.6),
+    "PCMU to Opus": (4.2, 4.2, 3.1, 2.6, 3.9),
 }
-# How far below SILK our encoder may be, and how far below G.711 alone where that misses the clean floor.
+# How far below SILK our encoder may be, and how far below an offline decode that itself misses a floor.
 TOLERANCE = 0.1
 MAX_CLEAN_DELAY_MS = 24
 MAX_KBIT_PER_S = 64
@@ -54,28 +51,25 @@ def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
 
 
 def report_networks(cells: Cells, speeches: list[str], direction: str) -> list[str]:
-    misses = []
-    ceilings = {speech: mean_score(cells[CEILING, direction, speech]) for speech in speeches}
-    rows = [[CEILING, "", *(f"{ceiling:.2f}" for ceiling in ceilings.values()), ""]]
-    floors = {network: both[DIRECTIONS.index(direction)] for network, both in FLOORS.items()}
-    # No server can undo the noise of G.711, which alone holds some voices under the clean floor.
-    caps = {speech: ceiling - TOLERANCE for speech, ceiling in ceilings.items() if ceiling < floors["clean"]}
-    for network, floor in floors.items():
+    misses, rows = [], []
+    for network, floor in zip(NETWORKS, FLOORS[direction], strict=True):
         row = [network, str(floor)]
         for speech in speeches:
-            pairs = cells[network, direction, speech]
-            row.append(f"{mean_score(pairs):.2f} ({min(pair['pesq'] for pair in pairs):.2f})")
-            if speech.startswith("synthetic") and mean_score(pairs) < min(floor, caps.get(speech, floor)):
-                misses.append(f"{direction}, {network}, {speech}: PESQ {mean_score(pairs):.2f}")
+            ours = mean_score(cells[network, direction, speech])
+            offline = mean_score(
+                cells[f"{network}, offline", direction, speech] or cells["clean, offline", direction, speech]
+            )
+            is_judged = speech.startswith("synthetic")
+            is_capped = is_judged and offline < floor
+            row.append(f"{ours:.2f} ({offline:.2f}{'*' if is_capped else ''})")
+            if is_judged and ours < (offline - TOLERANCE if is_capped else floor):
+                misses.append(f"{direction}, {network}, {speech}: PESQ {ours:.2f}")
         delays = [pair["delay_ms"] for speech in speeches for pair in cells[network, direction, speech]]
-        rows.append([*row, f"{median(delays):.1f} ({max(delays):.1f})"])
+        rows.append([*row, f"{median(delays):.1f}", f"{max(delays):.1f}"])
         if network == "clean" and median(delays) > MAX_CLEAN_DELAY_MS:
             misses.append(f"{direction}, clean: delay {median(delays):.1f} ms")
-    title = f"{direction}: mean PESQ and median delay, with the worst call in brackets"
-    print_table(title, ["Network", "floor", *speeches, "delay, ms"], rows)
-    for speech, cap in caps.items():
-        if speech.startswith("synthetic"):
-            print(f"\nG.711 alone misses the clean floor on {speech}, so its floors stop at {cap:.2f}.")
+    title = f"{direction}: mean PESQ, with that of the codecs alone, offline, in brackets"
+    print_table(title, ["Network", "floor", *speeches, "median delay, ms", "longest"], rows)
     return misses
 
 
@@ -95,7 +89,9 @@ def report_encoder(cells: Cells, speeches: list[str]) -> list[str]:
 
 def report_fec(cells: Cells, speeches: list[str]) -> None:
     modes = ["CELT", "SILK with FEC"]
-    rows = [[speech, *(f"{mean_score(cells['lossy caller', mode, speech]):.2f}" for mode in modes)] for speech in speeches]
+    rows = [
+        [speech, *(f"{mean_score(cells['lossy caller', mode, speech]):.2f}" for mode in modes)] for speech in speeches
+    ]
     print_table("Our two Opus modes at 5% loss toward the caller, wideband", ["Speech", *modes], rows)
 
 
@@ -107,7 +103,8 @@ def main(folder: Path) -> None:
         for pair, result in zip(pairs, scores, strict=True):
             cells[pair["row"], pair["column"], pair["speech"]].append(pair | {"pesq": result})
     speeches = list(dict.fromkeys(pair["speech"] for pair in pairs))
-    misses = [miss for direction in DIRECTIONS for miss in report_networks(cells, speeches, direction)]
+    misses = [miss for direction in FLOORS for miss in report_networks(cells, speeches, direction)]
+    print(f"\n* The codecs alone miss this floor, so the target is to be within {TOLERANCE} of them.")
     misses += report_encoder(cells, speeches)
     report_fec(cells, speeches)
     if misses:

@@ -8,7 +8,7 @@ use super::dtmf::Key;
 use super::stream::{Protection, RtpPacket, is_rtcp};
 use super::webrtc::{DtlsEvent, Protocol};
 use super::{Arrival, Leg, PacketScratch, Port, Transport};
-use crate::audio::{Frame, Rate};
+use crate::audio::{FRAME, Frame, Rate};
 
 /// Several seconds of audio. The limit keeps a flood on one port from delaying other calls.
 const MAX_DATAGRAMS_PER_FRAME: usize = 256;
@@ -54,7 +54,9 @@ impl Leg {
 
     /// How far into each 20 ms since the epoch this leg's packets are in, if they keep time.
     pub fn take_ready_offset(&mut self) -> Option<Duration> {
-        self.receiver.rhythm.take_ready_offset()
+        let usual = self.receiver.rhythm.take_ready_offset()?;
+        let offset = usual + self.receiver.jitter_buffer.hiccup();
+        Some(offset.checked_sub(FRAME).unwrap_or(offset))
     }
 
     fn drain(&mut self, port: Port, PacketScratch { datagram, packet }: &mut PacketScratch) {

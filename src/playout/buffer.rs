@@ -1,6 +1,6 @@
 //! The adaptive jitter buffer: takes packets in, and hands them to the player in media time.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::conceal::ComfortNoise;
 use super::delay::DelayEstimate;
@@ -82,6 +82,11 @@ impl JitterBuffer {
             self.player.discard_next();
         }
         self.player.play(now, &self.delay, out)
+    }
+
+    /// How much longer than the latest packets suggest a pull should wait, to outlast the sender's hiccups.
+    pub fn hiccup(&self) -> Duration {
+        Duration::from_secs_f32(ticks::to_ms(self.delay.hiccup()) / 1000.0)
     }
 
     pub fn stats(&self) -> JitterStats {

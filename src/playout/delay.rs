@@ -17,6 +17,9 @@ const IGNORED_BLOCKS: usize = 2;
 /// Beyond this, conversation suffers more from the delay than from the gaps.
 const MAX_JITTER: Ticks = ms(400);
 
+/// A busy sender's scheduler makes a packet a few milliseconds late now and then.
+const MAX_HICCUP: Ticks = ms(8);
+
 /// A change of transit this far beyond the jitter is a new path or clock, and the old floor is void.
 const STEP: Ticks = ms(100);
 const STEP_AFTER_PAUSE: Ticks = ms(2);
@@ -107,6 +110,16 @@ impl DelayEstimate {
         self.jitter
     }
 
+    /// How much more uneven the packets have been in the last seconds than they are just now.
+    /// Stalls are left out: only depth can absorb those.
+    pub fn hiccup(&self) -> Ticks {
+        let small = self
+            .spreads
+            .into_iter()
+            .filter(|&spread| spread <= MAX_HICCUP);
+        (small.max().unwrap_or(0) - self.previous.map_or(0, Span::spread)).max(0)
+    }
+
     /// The transit of the quickest recent packet.
     pub fn floor(&self) -> Option<Ticks> {
         self.recent().map(|span| span.min)
@@ -172,8 +185,14 @@ impl LossHeadroom {
         }
     }
 
-    pub fn note_loss(&mut self, now: Ticks) {
-        self.losses = [Some(now), self.losses[0]];
+    /// Senders add redundancy because their path loses packets, so with it one loss is proof enough.
+    pub fn note_loss(&mut self, now: Ticks, has_redundancy: bool) {
+        let before = if has_redundancy {
+            Some(now)
+        } else {
+            self.losses[0]
+        };
+        self.losses = [Some(now), before];
     }
 
     pub fn at(&self, now: Ticks) -> Ticks {

@@ -168,7 +168,7 @@ impl Player {
         if slot.join == Join::Continues && self.noise_level().is_none() {
             self.totals.concealed += gap;
             if self.played_to.is_some_and(|end| end < slot.start) {
-                self.headroom.note_loss(now);
+                self.headroom.note_loss(now, slot.redundancy > 0);
             }
         }
     }

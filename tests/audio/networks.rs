@@ -123,3 +123,15 @@ fn opus_loss_is_rebuilt_from_fec_and_the_extra_delay_is_given_back() {
     assert!(totals.recovered_ms > 2 * totals.concealed_ms, "{totals:?}");
     assert_eq!(heard.stats_at(22_000).depth_ms, 0.0);
 }
+
+#[test]
+fn a_sender_with_hiccups_is_waited_for_instead_of_concealed() {
+    let mut sender = Sender::new(Codec::Pcmu);
+    for packet in sender.tone(60_000).sent.iter_mut().skip(200).step_by(210) {
+        packet.arrival += ms(5);
+    }
+    let heard = listen(&sender);
+    // The first of the fourteen cannot be foreseen.
+    assert!(heard.totals().concealed_ms <= 20, "{:?}", heard.totals());
+    assert_eq!(heard.stats_at(59_900).depth_ms, 0.0);
+}

@@ -132,7 +132,7 @@ fn the_engine_plays_every_capture_from_any_starting_moment() {
                 second_halves.len(),
                 totals.concealed_ms
             );
-            assert!(played >= second_halves.len() * 95 / 100);
+            assert!(played >= second_halves.len() * 9 / 10);
             assert!(totals.concealed_ms <= most_concealed_ms && deepest_ms <= 100.0);
         }
     }

@@ -4,24 +4,21 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::ensure;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 use url::Url;
 
 use super::Config;
+use super::back_off::{BackOff, FIRST_WAIT};
 use super::events::Published;
 use super::signing::WebhookSigner;
 use crate::engine::SessionId;
 
-/// Twice the five-minute outage that a controller may have.
-const RETRY_FOR: Duration = Duration::from_secs(10 * 60);
-const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
-const MAX_BACK_OFF: Duration = Duration::from_secs(15);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 const CONCURRENT_ATTEMPTS: usize = 64;
@@ -133,15 +130,20 @@ impl Callbacks {
     }
 
     async fn deliver(&self, event: &Published) {
-        let attempt = || Box::pin(self.attempt(event));
-        if let Err(cause) = retry(
-            attempt,
-            Instant::from_std(event.at) + RETRY_FOR,
-            &self.flushing,
-        )
-        .await
-        {
-            self.give_up(event, &cause);
+        let mut back_off = BackOff::since(event.at);
+        // Boxed, so that the many tasks that are only waiting stay small.
+        while let Err(cause) = Box::pin(self.attempt(event)).await {
+            let Some(wait) = back_off.next_wait(Instant::now()) else {
+                return self.give_up(event, &cause);
+            };
+            if self
+                .flushing
+                .run_until_cancelled(sleep(wait))
+                .await
+                .is_none()
+            {
+                sleep(FIRST_WAIT).await;
+            }
         }
     }
 
@@ -188,26 +190,5 @@ impl Callbacks {
             cause,
             "callback given up"
         );
-    }
-}
-
-/// Tries until it works or `deadline` has passed. Once `hurry` is set, the back-off stays at its shortest.
-async fn retry<E, F: Future<Output = Result<(), E>>>(
-    mut attempt: impl FnMut() -> F,
-    deadline: Instant,
-    hurry: &CancellationToken,
-) -> Result<(), E> {
-    let mut back_off = FIRST_BACK_OFF;
-    loop {
-        match attempt().await {
-            Err(_) if Instant::now() < deadline => {}
-            result => return result,
-        }
-        // The spread keeps calls that ended together from retrying together.
-        let wait = sleep(back_off.mul_f32(rand::random_range(0.75..1.0)));
-        if hurry.run_until_cancelled(wait).await.is_none() {
-            sleep(FIRST_BACK_OFF).await;
-        }
-        back_off = (back_off * 2).min(MAX_BACK_OFF);
     }
 }

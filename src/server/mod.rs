@@ -1,6 +1,7 @@
 //! The control plane: HTTP routes, events, callbacks and admission, on tokio.
 
 mod admission;
+mod back_off;
 mod callbacks;
 mod config;
 mod events;

@@ -13,9 +13,12 @@
 //! ```
 
 mod agent;
+pub mod chaos;
+mod ledger;
 mod listen;
 mod network;
 mod session;
+mod tab;
 mod talk;
 mod wire;
 
@@ -29,6 +32,7 @@ pub use network::Network;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 pub use session::{LegSpec, PEER, SessionSpec};
+pub use tab::Tab;
 pub use talk::{Talk, rtp_packet};
 pub use wire::Sent;
 
@@ -126,6 +130,14 @@ impl Sim {
     /// Takes the datagrams that a session has sent since the last call to this or to [`Self::heard`].
     pub fn take_sent(&mut self, id: &str) -> Vec<Sent> {
         self.wires[id].take_sent()
+    }
+
+    /// Drops all that was sent to phones and agents, so that a long run stays small.
+    pub fn forget_audio(&mut self) {
+        self.wires.values().for_each(|wire| drop(wire.take_sent()));
+        self.agents
+            .values_mut()
+            .for_each(|agent| agent.heard.clear());
     }
 
     /// Makes the session's next read panic, as a bug would.

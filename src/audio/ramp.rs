@@ -23,12 +23,3 @@ pub fn add_with_gain(mix: &mut [f32], source: &[f32], from_gain: f32, to_gain: f
         *sum += sample * to_gain;
     }
 }
-
-/// Bends the start of `frame` to meet `previous_sample`, for when a source vanished mid-wave.
-pub fn join(previous_sample: f32, frame: &mut [f32]) {
-    let step = previous_sample - frame[0];
-    let ramp_samples = frame.len() / 4;
-    for (index, sample) in frame[..ramp_samples].iter_mut().enumerate() {
-        *sample += step * (1.0 - ease(index as f32 / ramp_samples as f32));
-    }
-}

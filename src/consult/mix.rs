@@ -1,6 +1,6 @@
-//! Turns source frames into what one listener hears.
+//! Each source's frame, at the rates that its listeners need.
 
-use crate::audio::{Frame, LevelMeter, Limiter, MAX_FRAME_SAMPLES, Rate, Resampler, ramp};
+use crate::audio::{Frame, MAX_FRAME_SAMPLES, Rate, Resampler};
 
 static SILENCE: Frame = [0.0; MAX_FRAME_SAMPLES];
 
@@ -107,39 +107,5 @@ impl RateFan {
             }
             _ => false,
         }
-    }
-}
-
-/// The last stage before a listener: it limits and meters their mix.
-#[derive(Default)]
-pub struct Ear {
-    limiter: Limiter,
-    meter: LevelMeter,
-    last_sample: f32,
-    lost_a_source: bool,
-}
-
-impl Ear {
-    /// Says that a source is gone, so that it cannot be ramped down.
-    pub fn lose_source(&mut self) {
-        self.lost_a_source = true;
-    }
-
-    /// Finishes a frame. `has_sound` is false if nothing was added to it; the result says the same of the output.
-    pub fn finish(&mut self, mix: &mut [f32], mut has_sound: bool) -> bool {
-        if std::mem::take(&mut self.lost_a_source) {
-            ramp::join(self.last_sample, mix);
-            has_sound = true;
-        }
-        if has_sound {
-            self.limiter.process(mix);
-        }
-        self.last_sample = mix[mix.len() - 1];
-        self.meter.measure(has_sound.then_some(mix));
-        has_sound
-    }
-
-    pub fn level_dbfs(&self) -> f32 {
-        self.meter.dbfs()
     }
 }

@@ -16,4 +16,5 @@ mod ticks;
 mod timeline;
 
 pub use buffer::JitterBuffer;
+pub use conceal::Extrapolation;
 pub use packet::{Content, JitterStats, Packet};

@@ -16,7 +16,7 @@ use crate::engine::{
 /// What to do, to whom, and two details. Every value means something.
 pub type Command = [u8; 4];
 
-const SEATS: usize = 4;
+const SEATS: usize = 3;
 const WAITS_MS: [u64; 6] = [1, 20, 150, 2_500, 16_000, 31_000];
 const TIMEOUTS_MS: [u64; 3] = [100, 2_000, 20_000];
 

@@ -75,7 +75,10 @@ impl SimWire {
 impl Wire for SimWire {
     fn receive(&mut self, port: Port, buffer: &mut [u8]) -> Option<Arrival> {
         let is_sabotaged = self.queues.lock().unwrap().is_sabotaged;
-        assert!(!is_sabotaged, "a simulated bug");
+        if is_sabotaged {
+            // It skips the panic hook, with which a fuzzer would abort.
+            std::panic::resume_unwind(Box::new("a simulated bug"));
+        }
         let mut queues = self.queues.lock().unwrap();
         let next = queues.inboxes[port as usize]
             .first_entry()

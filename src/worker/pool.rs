@@ -167,22 +167,29 @@ impl Workers {
         request: ConsultRequest,
         b_leg_id: Option<SessionId>,
     ) -> Result<ConsultState, WorkerError> {
-        let caller_id = request.session_id.clone();
-        if let Some(b_leg_id) = b_leg_id.clone() {
-            let (workers, caller_id) = (self.clone(), caller_id.clone());
-            // In a task of its own, so that a client who hangs up cannot strand a session between threads.
-            let moved =
-                tokio::spawn(async move { workers.move_beside(b_leg_id, &caller_id).await });
-            moved.await.map_err(|_| WorkerError::Panicked)??;
-        }
-        self.on_session(&caller_id, move |engine, _, now| {
-            engine.link(&request, b_leg_id.as_deref(), now)
-        })
-        .await
+        let workers = self.clone();
+        // In a task of its own, so that a client who hangs up cannot strand a session between threads.
+        let linking = tokio::spawn(async move {
+            let caller_id = request.session_id.clone();
+            let _nothing_moves = match &b_leg_id {
+                Some(b_leg_id) => {
+                    let nothing_else_looks = workers.moving.write().await;
+                    workers.move_beside(b_leg_id.clone(), &caller_id).await?;
+                    // Kept until the link is made, or a rival link could take the session away again.
+                    nothing_else_looks.downgrade()
+                }
+                None => workers.moving.read().await,
+            };
+            let link =
+                move |engine: &mut Engine, now| engine.link(&request, b_leg_id.as_deref(), now);
+            Ok(workers
+                .ask(workers.owner_of(&caller_id)?, Some(caller_id), link)
+                .await??)
+        });
+        linking.await.map_err(|_| WorkerError::Panicked)?
     }
 
     async fn move_beside(&self, id: SessionId, caller_id: &str) -> Result<(), WorkerError> {
-        let _nothing_else_looks = self.moving.write().await;
         let to = self.owner_of(caller_id)?;
         let Some(from) = self.directory.owner_of(&id).filter(|&from| from != to) else {
             return Ok(());

@@ -286,7 +286,7 @@ fn any_commands_departures_and_timers_keep_the_promises() {
         consults.set(consults.get() + chaos::play(&commands));
     });
     assert!(
-        consults.get() > 400,
+        consults.get() > 200,
         "only {consults:?} consults were played"
     );
 }

@@ -8,7 +8,7 @@ use rtrb::Consumer;
 use super::head_start::HeadStart;
 use super::speech::{Cursor, NO_HANGUP};
 use super::{Playback, WireSample};
-use crate::audio::{Rate, to_f32};
+use crate::audio::{Rate, ramp, to_f32};
 
 /// Long enough not to click, too short to carry a syllable.
 const FADE_MS: usize = 5;
@@ -26,6 +26,8 @@ pub(super) struct Player {
     last_sample: Option<f32>,
     /// What the next skip passes over was flushed, and may not even be faded out.
     flushed: bool,
+    /// A flush can fall mid-word, so the speech that follows it is faded in.
+    fades_in: bool,
     waiting: bool,
 }
 
@@ -40,6 +42,7 @@ impl Player {
             sent_until: 0,
             last_sample: None,
             flushed: false,
+            fades_in: false,
             waiting: false,
         }
     }
@@ -73,7 +76,7 @@ impl Player {
     }
 
     pub fn flush(&mut self) {
-        self.flushed = true;
+        (self.flushed, self.fades_in) = (true, true);
         self.cursor.flushes_asked.fetch_add(1, Release);
     }
 
@@ -140,10 +143,20 @@ impl Player {
         if heard {
             self.peek(&mut out[..count]);
             out[count..].fill(0.0);
+            if std::mem::take(&mut self.fades_in) {
+                self.fade_in(out);
+            }
             self.last_sample = (count == frame_samples).then(|| out[count - 1]);
         }
         self.consume(count);
         heard
+    }
+
+    fn fade_in(&self, out: &mut [f32]) {
+        let length = FADE_MS * self.rate.samples_per_ms();
+        for (index, sample) in out[..length].iter_mut().enumerate() {
+            *sample *= ramp::ease(index as f32 / length as f32);
+        }
     }
 
     /// Ends cut speech without a click, over at most `usable` of the ring's next samples.
@@ -155,8 +168,7 @@ impl Player {
         self.peek(speech);
         held.fill(speech.last().copied().unwrap_or(from));
         for (index, sample) in fade.iter_mut().enumerate() {
-            let left = 1.0 - (index + 1) as f32 / length as f32;
-            *sample *= left * left * (3.0 - 2.0 * left);
+            *sample *= ramp::ease(1.0 - (index + 1) as f32 / length as f32);
         }
         rest.fill(0.0);
         true

@@ -13,3 +13,4 @@ pub use pool::{WorkerError, Workers};
 pub use rtp_ports::{PortRange, RtpPorts};
 pub use shared_port::SharedPort;
 pub use stats::{LATENESS_BOUNDS, WorkerStats};
+pub use udp::MediaSocket;

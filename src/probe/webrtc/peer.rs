@@ -1,7 +1,7 @@
 //! The caller's protocol state, with no socket and no clock.
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use bytes::{Bytes, BytesMut};
@@ -29,6 +29,10 @@ use crate::codec::Codec;
 use crate::probe::Packetizer;
 
 const TRACK: &str = "microphone";
+
+/// The usual pace of RFC 8445. The library's own would add 200 ms to every call.
+const ICE_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_ICE_CHECKS: u16 = 100;
 
 /// One outgoing call with one Opus track. It sends RTCP reports, as a browser does.
 ///
@@ -167,6 +171,7 @@ fn connection(now: Instant, rtp_codec: RTCRtpCodec) -> anyhow::Result<RTCPeerCon
     )?;
     let settings = SettingEngineBuilder::new()
         .with_multicast_dns_mode(MulticastDnsMode::Disabled)
+        .with_ice_connection_attempts(Some(ICE_CHECK_INTERVAL), Some(MAX_ICE_CHECKS))
         .with_include_loopback_candidate(true);
     Ok(RTCPeerConnectionBuilder::new()
         .with_media_engine(codecs)

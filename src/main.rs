@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand, ValueEnum};
 use media_proxy::{controller, demo, server};
+use tracing::subscriber::set_global_default;
 use tracing_subscriber::filter::{EnvFilter, LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
 /// A sidecar media server for warm transfers
 #[derive(Parser)]
@@ -74,12 +74,14 @@ fn start_logging(format: LogFormat, default_level: LevelFilter) {
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false);
-    match format {
-        LogFormat::Text => filters
-            .with(lines.with_ansi(std::io::stderr().is_terminal()))
-            .init(),
-        LogFormat::Json => filters
-            .with(lines.json().flatten_event(true).with_span_list(false))
-            .init(),
-    }
+    // Not `init`, whose bridge from the `log` crate would be asked about every WebSocket frame.
+    let installed = match format {
+        LogFormat::Text => {
+            set_global_default(filters.with(lines.with_ansi(std::io::stderr().is_terminal())))
+        }
+        LogFormat::Json => {
+            set_global_default(filters.with(lines.json().flatten_event(true).with_span_list(false)))
+        }
+    };
+    installed.expect("logging starts once");
 }

@@ -31,6 +31,8 @@ struct Connection {
     socket: Socket,
     protocol: Protocol,
     unflushed: bool,
+    /// The libraries above the TCP socket hold no whole message.
+    is_drained: bool,
     shrinker: Shrinker,
     logged_refusals: u32,
 }
@@ -40,6 +42,7 @@ pub(super) async fn run(socket: Socket, protocol: Protocol, mut line: AgentLine)
         socket,
         protocol,
         unflushed: false,
+        is_drained: false,
         shrinker: Shrinker::default(),
         logged_refusals: 0,
     };
@@ -97,8 +100,22 @@ impl Connection {
         line: &mut AgentLine,
         limit: usize,
     ) -> Result<(), &'static str> {
+        // Most turns are for writing, and asking the socket is far cheaper than asking the library.
+        if self.is_drained
+            && self
+                .socket
+                .get_ref()
+                .get_ref()
+                .poll_read_ready(cx)
+                .is_pending()
+        {
+            return Ok(());
+        }
+        self.is_drained = false;
         for _ in 0..limit {
             let Poll::Ready(message) = self.socket.poll_next_unpin(cx) else {
+                // Pending can also mean that the task's turn is over, with input still buffered.
+                self.is_drained = tokio::task::coop::has_budget_remaining();
                 return Ok(());
             };
             match message.transpose().map_err(|error| departure(&error))? {

@@ -21,6 +21,9 @@ const REVIEW_EVERY_FRAMES: u32 = 25;
 /// Room left between a packet's usual arrival and the deadline.
 const MARGIN_US: i64 = 1000;
 
+/// With less room than this, a deadline moves later before a slow sender misses it.
+const LEAST_MARGIN_US: i64 = 750;
+
 /// A move must save more delay than this, or calls would wander between neighbouring slots.
 const WORTH_MOVING_US: i64 = 3000;
 
@@ -128,7 +131,9 @@ impl Pacer {
         let Some(best) = open_slots.min_by_key(|&slot| total_wait_us(slot, MARGIN_US)) else {
             return;
         };
-        if total_wait_us(self.slot, 0) - total_wait_us(best, MARGIN_US) <= WORTH_MOVING_US {
+        if total_wait_us(self.slot, LEAST_MARGIN_US) - total_wait_us(best, MARGIN_US)
+            <= WORTH_MOVING_US
+        {
             return;
         }
         // Moving earlier is free until it overtakes a leg's packets; moving later never starves a leg.

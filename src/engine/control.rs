@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::call::Ending;
+use super::handshake::Handshake;
 use super::schedule::CallKey;
 use super::{
     Call, Census, ConsultRequest, ConsultState, EndReason, Engine, EngineError, Event, EventKind,
@@ -31,7 +32,7 @@ pub struct SessionPatch {
 impl Engine {
     /// Starts a session, whose id must be unused. One with a parent joins its parent's call.
     pub fn add(&mut self, session: Session, now: Instant) -> Result<(), EngineError> {
-        let started = session.start_event();
+        let (started, handshake) = (session.start_event(), Handshake::of(&session, now));
         let call = match &session.parent_id {
             None => Call::alone(session, self.calls.new_pacer(now)),
             Some(parent_id) => {
@@ -47,6 +48,7 @@ impl Engine {
         };
         self.calls.insert(call);
         self.events.push(started);
+        self.handshakes.extend(handshake);
         Ok(())
     }
 

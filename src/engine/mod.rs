@@ -9,6 +9,7 @@ mod call;
 mod control;
 mod error;
 mod event;
+mod handshake;
 mod liveness;
 mod outcome;
 mod pacer;
@@ -16,6 +17,7 @@ mod schedule;
 mod session;
 mod status;
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
@@ -36,6 +38,7 @@ pub struct Engine {
     events: Vec<Event>,
     /// The calls mixed since their agents were last woken.
     mixed: Vec<CallKey>,
+    handshakes: VecDeque<handshake::Handshake>,
 }
 
 impl Engine {
@@ -46,6 +49,7 @@ impl Engine {
             scratch: Box::default(),
             events: Vec::new(),
             mixed: Vec::new(),
+            handshakes: VecDeque::new(),
         }
     }
 

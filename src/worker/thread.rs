@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, TryRecvError};
 use tokio::sync::mpsc::UnboundedSender;
@@ -11,6 +11,9 @@ use super::directory::Directory;
 use super::{SharedPort, WorkerStats};
 use crate::engine::{Engine, Event, EventKind};
 use crate::leg::MAX_DATAGRAM_BYTES;
+
+/// How often the thread looks for a connecting browser's next message.
+const HANDSHAKE_INTERVAL: Duration = Duration::from_millis(2);
 
 pub type Command = Box<dyn FnOnce(&mut Worker) + Send>;
 
@@ -30,23 +33,27 @@ impl Worker {
             let woke_at = Instant::now();
             self.mix_due_calls(woke_at, &mut datagram);
             // One request a round even when calls are due, so that an overloaded server can still hang up.
-            let idle_until = loop {
+            loop {
                 match commands.try_recv() {
                     Ok(command) => command(&mut self),
-                    Err(TryRecvError::Empty) => break self.engine.next_deadline(),
+                    Err(TryRecvError::Empty) => break,
                     Err(TryRecvError::Disconnected) => return,
                 }
-                if let Some(due) = self
-                    .engine
-                    .next_deadline()
-                    .filter(|&deadline| deadline <= Instant::now())
-                {
-                    break Some(due);
+                if self.is_due(Instant::now()) {
+                    break;
                 }
-            };
+            }
+            self.hurry_handshakes(&mut datagram);
             let now = Instant::now();
             self.stats.count_busy(now - woke_at);
-            match idle_until {
+            let next_look = (self.engine.handshakes() > 0).then(|| now + HANDSHAKE_INTERVAL);
+            match self
+                .engine
+                .next_deadline()
+                .into_iter()
+                .chain(next_look)
+                .min()
+            {
                 Some(deadline) if deadline > now => std::thread::park_timeout(deadline - now),
                 Some(_) => {}
                 None => std::thread::park(),
@@ -70,17 +77,33 @@ impl Worker {
         reply
     }
 
-    fn mix_due_calls(&mut self, woke_at: Instant, datagram: &mut [u8; MAX_DATAGRAM_BYTES]) {
-        let is_due = |engine: &mut Engine| {
-            engine
-                .next_deadline()
-                .is_some_and(|deadline| deadline <= woke_at)
-        };
-        if !is_due(&mut self.engine) {
+    fn is_due(&mut self, now: Instant) -> bool {
+        self.engine
+            .next_deadline()
+            .is_some_and(|deadline| deadline <= now)
+    }
+
+    fn hurry_handshakes(&mut self, datagram: &mut [u8; MAX_DATAGRAM_BYTES]) {
+        if self.engine.handshakes() == 0 {
             return;
         }
         self.shared_port.sort(datagram);
-        while is_due(&mut self.engine) {
+        for _ in 0..self.engine.handshakes() {
+            let now = Instant::now();
+            if self.is_due(now) {
+                break;
+            }
+            self.engine.hurry_handshake(now);
+        }
+        self.publish_events();
+    }
+
+    fn mix_due_calls(&mut self, woke_at: Instant, datagram: &mut [u8; MAX_DATAGRAM_BYTES]) {
+        if !self.is_due(woke_at) {
+            return;
+        }
+        self.shared_port.sort(datagram);
+        while self.is_due(woke_at) {
             self.engine
                 .run_frame(Instant::now())
                 .into_iter()

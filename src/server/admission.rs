@@ -10,7 +10,7 @@ use super::problem::{Problem, ProblemCode};
 use crate::worker::Workers;
 
 /// The rest is for B-legs, which are never refused, and for the swing in cost as people speak.
-const MAX_LOAD: f64 = 0.7;
+const MAX_LOAD: f64 = 0.8;
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -20,8 +20,12 @@ const WINDOW_SAMPLES: usize = 8;
 /// With fewer sessions, the load is mostly fixed costs and says little about one more.
 const SESSIONS_TO_JUDGE_BY: usize = 20;
 
-/// The share of a core assumed for a session until then.
-const ASSUMED_SESSION_COST: f64 = 0.002;
+/// The least share of a core that a session is expected to cost until it has been measured:
+/// about what a browser with an agent takes on a 2 GHz server.
+const ASSUMED_SESSION_COST: f64 = 0.004;
+
+/// A new browser costs a core about 2 ms at once, for its set-up and its handshake.
+const BROWSER_SPACING: Duration = Duration::from_millis(8);
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -56,6 +60,7 @@ pub struct Admission {
     cores: usize,
     door: Mutex<Door>,
     measure: Mutex<Measure>,
+    next_browser_at: Mutex<Instant>,
 }
 
 impl Admission {
@@ -65,6 +70,7 @@ impl Admission {
             cores: cores(),
             door: Mutex::new(Door::Open),
             measure: Mutex::default(),
+            next_browser_at: Mutex::new(Instant::now()),
         }
     }
 
@@ -108,6 +114,21 @@ impl Admission {
                 .because("another call would put the running ones' deadlines at risk"));
         }
         Ok(())
+    }
+
+    /// Spreads a burst of browsers, whose handshakes would together make running calls late.
+    pub async fn space_browser(&self) {
+        let wait = self.take_turn(Instant::now());
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    fn take_turn(&self, now: Instant) -> Duration {
+        let mut next_at = self.next_browser_at.lock().unwrap();
+        let turn_at = now.max(*next_at);
+        *next_at = turn_at + BROWSER_SPACING / self.cores as u32;
+        turn_at - now
     }
 
     pub fn load(&self) -> (f64, Vec<f64>) {
@@ -160,12 +181,20 @@ impl Measure {
 
     /// A burst of callers is judged by what it will cost, since none of it has been measured yet.
     fn projected_load(&self, sessions: usize, cores: usize) -> f64 {
-        if self.sessions >= SESSIONS_TO_JUDGE_BY {
-            return self.load * sessions as f64 / self.sessions as f64;
-        }
         let threads = self.load_by_worker.len().clamp(1, cores);
-        self.load
-            + sessions.saturating_sub(self.sessions) as f64 * ASSUMED_SESSION_COST / threads as f64
+        let usual_cost = if self.sessions >= SESSIONS_TO_JUDGE_BY {
+            self.load / self.sessions as f64
+        } else {
+            0.0
+        };
+        let added = sessions as f64 - self.sessions as f64;
+        // Ringing and connecting sessions are cheap, and say little about the next.
+        let least_cost = if added > 0.0 {
+            ASSUMED_SESSION_COST / threads as f64
+        } else {
+            0.0
+        };
+        self.load + added * usual_cost.max(least_cost)
     }
 }
 
@@ -188,15 +217,28 @@ mod tests {
 
     #[test]
     fn a_burst_is_refused_by_its_projected_cost() {
-        assert!(measured(0.35, 100).check_room(199).is_ok());
-        assert!(measured(0.35, 100).check_room(201).is_err());
-        assert!(measured(0.0, 0).check_room(300).is_ok());
-        assert!(measured(0.0, 0).check_room(400).is_err());
+        assert!(measured(0.5, 100).check_room(159).is_ok());
+        assert!(measured(0.5, 100).check_room(161).is_err());
+        assert!(measured(0.0, 0).check_room(199).is_ok());
+        assert!(measured(0.0, 0).check_room(201).is_err());
+    }
+
+    #[test]
+    fn cheap_sessions_do_not_vouch_for_new_ones() {
+        assert!(measured(0.1, 500).check_room(670).is_ok());
+        assert!(measured(0.1, 500).check_room(680).is_err());
     }
 
     #[test]
     fn room_returns_as_soon_as_sessions_end() {
-        assert!(measured(0.8, 400).check_room(400).is_err());
-        assert!(measured(0.8, 400).check_room(300).is_ok());
+        assert!(measured(0.9, 400).check_room(400).is_err());
+        assert!(measured(0.9, 400).check_room(350).is_ok());
+    }
+
+    #[test]
+    fn only_browsers_that_come_together_wait() {
+        let (admission, now) = (measured(0.0, 0), Instant::now());
+        let waits = [now, now, now, now + 3 * BROWSER_SPACING].map(|at| admission.take_turn(at));
+        assert_eq!(waits, [0, 1, 2, 0].map(|turns| turns * BROWSER_SPACING));
     }
 }

@@ -5,6 +5,7 @@ mod back_off;
 mod callbacks;
 mod config;
 mod events;
+mod memory;
 mod metrics;
 mod problem;
 mod request;
@@ -118,10 +119,19 @@ impl Server {
         ));
         let watched = app.clone();
         tokio::spawn(async move {
-            watched
-                .stopping
-                .run_until_cancelled(watched.admission.watch_load(&watched.workers))
-                .await
+            let App {
+                admission,
+                workers,
+                stopping,
+                ..
+            } = &*watched;
+            let watching = async {
+                tokio::join!(
+                    admission.watch_load(workers),
+                    memory::return_when_quiet(workers)
+                )
+            };
+            stopping.run_until_cancelled(watching).await
         });
         Ok(Self {
             app,

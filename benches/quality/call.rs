@@ -10,7 +10,7 @@ use media_proxy::probe::signal::{correlate, rms};
 use media_proxy::sim::{Heard, Network, PEER, SessionSpec, Sim, Talk, rtp_packet};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-use crate::clips::Clip;
+use crate::clips::{Clip, WARM_UP_SECONDS};
 use crate::opus_peer;
 
 const NARROW: Rate = Rate::Hz8000;
@@ -21,6 +21,15 @@ pub struct Received {
     pub rate: Rate,
     pub delay_ms: Option<f64>,
     pub kbit_per_s: f64,
+}
+
+impl Received {
+    /// Drops the warm-up.
+    fn warm(mut self) -> Self {
+        self.samples
+            .drain(..WARM_UP_SECONDS * self.rate.hz() as usize);
+        self
+    }
 }
 
 /// What each side heard of one call.
@@ -56,16 +65,16 @@ pub fn both_ways(
         let datagram = rtp_packet(payload_type, 1, number as u16, number * 960, payload);
         sim.deliver("caller", at, PEER, datagram);
     }
-    let specialist_sent = clip.at(NARROW);
+    let specialist_sent = clip.after_warm_up(NARROW);
     sim.talk("specialist", &specialist_sent, &specialist);
-    sim.run_for(length_of(clip));
+    sim.run_for(FRAME * from_caller.len() as u32);
 
     let narrow = |payloads| resample_clip(&decode_opus(payloads).samples, WIDE.hz(), NARROW);
     Call {
         // Timing against the decoded stream leaves out the caller's own look-ahead.
-        to_pcmu: listen(&mut sim, "specialist", &narrow(from_caller), caller_start),
-        to_opus: listen(&mut sim, "caller", &specialist_sent, specialist.after),
-        to_pcmu_offline: g711_alone(narrow(&arrived)),
+        to_pcmu: listen(&mut sim, "specialist", &narrow(from_caller), caller_start).warm(),
+        to_opus: listen(&mut sim, "caller", &specialist_sent, specialist.after).warm(),
+        to_pcmu_offline: g711_alone(narrow(&arrived)).warm(),
     }
 }
 

@@ -10,6 +10,9 @@ use media_proxy::audio::{Rate, resample_clip, to_f32};
 const RATE: Rate = Rate::Hz16000;
 const PEAK: f32 = 0.5;
 
+/// Not scored: a call adapts to its network once, which would weigh too much in ten seconds.
+pub const WARM_UP_SECONDS: usize = 3;
+
 const SENTENCES: [&str; 2] = [
     "Good morning, you have reached the billing team. I can see two charges on the ninth of March, \
      and I will refund the second one today. Is there anything else?",
@@ -61,6 +64,15 @@ impl Clip {
 
     pub fn at(&self, rate: Rate) -> Vec<f32> {
         resample_clip(&self.samples, RATE.hz(), rate)
+    }
+
+    /// The clip after [`WARM_UP_SECONDS`] of its own start, which end in a pause.
+    pub fn after_warm_up(&self, rate: Rate) -> Vec<f32> {
+        let (clip, second) = (self.at(rate), rate.hz() as usize);
+        let mut samples = clip.clone();
+        samples.truncate(WARM_UP_SECONDS * second - second / 2);
+        samples.resize(WARM_UP_SECONDS * second, 0.0);
+        [samples, clip].concat()
     }
 }
 

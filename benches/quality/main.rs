@@ -49,7 +49,7 @@ fn main() -> Result<()> {
     let mut seeds = first_seed * 1000..;
     for clip in &clips {
         for (column, rate) in CALLERS {
-            let from_caller = opus_peer::caller(&clip.at(rate), rate)?;
+            let from_caller = opus_peer::caller(&clip.after_warm_up(rate), rate)?;
             for (row, network, pcmu_packet) in networks() {
                 let is_lossy = network.loss > 0.0;
                 let calls = if is_lossy { LOSSY_CALLS } else { OTHER_CALLS };

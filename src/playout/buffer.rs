@@ -127,7 +127,7 @@ impl JitterBuffer {
             .redundant_samples(packet.payload, TICK_RATE)
             .unwrap_or(0) as Ticks;
         let slot = Slot::new(start, length, codec, join, redundancy);
-        let is_queued = self.player.enqueue(slot, packet.payload, arrived);
+        let is_queued = self.player.enqueue(slot, packet.payload);
         if !is_queued && !self.was_unheard(start) {
             self.late_packets += 1;
         }

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::delay::{DelayEstimate, LossHeadroom};
+use super::delay::DelayEstimate;
+use super::headroom::LossHeadroom;
 use super::packet::JitterStats;
 use super::queue::{Queue, Slot};
 use super::signal::Signal;
@@ -61,8 +62,8 @@ impl Player {
     }
 
     /// Returns false if the packet's time has been taken by other audio.
-    pub fn enqueue(&mut self, slot: Slot, payload: &[u8], now: Ticks) -> bool {
-        self.headroom.note_packet(slot.useful_lead(), now);
+    pub fn enqueue(&mut self, slot: Slot, payload: &[u8]) -> bool {
+        self.headroom.note_packet(slot.useful_lead());
         let is_in_time = self.played_to.is_none_or(|end| slot.start >= end);
         is_in_time && self.queue.insert(slot, payload)
     }

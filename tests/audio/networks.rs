@@ -135,3 +135,15 @@ fn a_sender_with_hiccups_is_waited_for_instead_of_concealed() {
     assert!(heard.totals().concealed_ms <= 20, "{:?}", heard.totals());
     assert_eq!(heard.stats_at(59_900).depth_ms, 0.0);
 }
+
+#[test]
+fn a_lossy_opus_caller_who_listens_for_a_while_stays_ready_for_fec() {
+    let mut sender = Sender::new(Codec::Opus);
+    sender.use_fec();
+    sender
+        .audio(&crate::traces::speech("speech_a_16k"))
+        .silence(15_000);
+    sender.sent.retain(|packet| packet.sequence % 15 != 14);
+    let heard = through_buffer(&sender.sent, Rate::Hz16000);
+    assert_eq!(heard.stats_at(19_000).target_ms, 20.0);
+}

@@ -22,6 +22,7 @@ use super::AgentSpec;
 use super::dialect::Protocol;
 use super::port::{self, AgentPort};
 use super::read_buffer::READ_BUFFER_BYTES;
+use super::runtime::RUNTIME;
 use super::socket::{self, Socket};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -58,7 +59,7 @@ pub async fn connect(spec: &AgentSpec, session_id: &str) -> Result<AgentPort, Co
     let (port, line) = port::pair(input_rate, output_rate);
     let protocol = Protocol::new(spec, session_id);
     let span = tracing::info_span!(parent: None, "agent", session_id, origin);
-    tokio::spawn(socket::run(socket, protocol, line).instrument(span));
+    RUNTIME.spawn(socket::run(socket, protocol, line).instrument(span));
     Ok(port)
 }
 
@@ -149,7 +150,8 @@ async fn open_tcp(url: &Url) -> std::io::Result<TcpStream> {
     let stream = TcpStream::connect(format!("{host}:{port}")).await?;
     stream.set_nodelay(true)?;
     SockRef::from(&stream).set_send_buffer_size(KERNEL_SEND_BUFFER_BYTES)?;
-    Ok(stream)
+    let _watched_by_the_agent_threads = RUNTIME.enter();
+    TcpStream::from_std(stream.into_std()?)
 }
 
 /// Trusts the system's authorities, or those in `SSL_CERT_FILE`. Reading them takes milliseconds.

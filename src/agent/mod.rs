@@ -7,8 +7,10 @@ mod dial;
 pub mod dialect;
 pub mod port;
 mod read_buffer;
+mod runtime;
 mod socket;
 mod spec;
 
 pub use dial::{ConnectError, connect};
+pub use runtime::start_threads;
 pub use spec::{AgentSpec, Dialect};

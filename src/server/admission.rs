@@ -26,6 +26,7 @@ const ASSUMED_SESSION_COST: f64 = 0.004;
 
 /// A new browser costs a core about 2 ms at once, for its set-up and its handshake.
 const BROWSER_SPACING: Duration = Duration::from_millis(8);
+const MAX_BROWSER_WAIT: Duration = Duration::from_secs(2);
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -117,18 +118,23 @@ impl Admission {
     }
 
     /// Spreads a burst of browsers, whose handshakes would together make running calls late.
-    pub async fn space_browser(&self) {
-        let wait = self.take_turn(Instant::now());
+    pub async fn space_browser(&self) -> Result<(), Problem> {
+        let wait = self.take_turn(Instant::now()).ok_or_else(|| {
+            ProblemCode::AtCapacity.because("too many browsers are connecting at once")
+        })?;
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
         }
+        Ok(())
     }
 
-    fn take_turn(&self, now: Instant) -> Duration {
+    fn take_turn(&self, now: Instant) -> Option<Duration> {
         let mut next_at = self.next_browser_at.lock().unwrap();
-        let turn_at = now.max(*next_at);
-        *next_at = turn_at + BROWSER_SPACING / self.cores as u32;
-        turn_at - now
+        let wait = next_at.saturating_duration_since(now);
+        (wait <= MAX_BROWSER_WAIT).then(|| {
+            *next_at = now + wait + BROWSER_SPACING / self.cores as u32;
+            wait
+        })
     }
 
     pub fn load(&self) -> (f64, Vec<f64>) {
@@ -239,6 +245,17 @@ mod tests {
     fn only_browsers_that_come_together_wait() {
         let (admission, now) = (measured(0.0, 0), Instant::now());
         let waits = [now, now, now, now + 3 * BROWSER_SPACING].map(|at| admission.take_turn(at));
-        assert_eq!(waits, [0, 1, 2, 0].map(|turns| turns * BROWSER_SPACING));
+        assert_eq!(
+            waits,
+            [0, 1, 2, 0].map(|turns| Some(turns * BROWSER_SPACING))
+        );
+    }
+
+    #[test]
+    fn a_browser_is_refused_rather_than_kept_waiting() {
+        let (admission, now) = (measured(0.0, 0), Instant::now());
+        let waits = (0..1000).filter_map(|_| admission.take_turn(now));
+        assert_eq!(waits.max(), Some(MAX_BROWSER_WAIT));
+        assert!(admission.take_turn(now + BROWSER_SPACING).is_some());
     }
 }

@@ -70,6 +70,7 @@ impl Server {
         let api_key = signing::ApiKey::new(&config.read_api_key()?);
         let callbacks = callbacks::Callbacks::from_config(&config)?;
         raise_descriptor_limit();
+        crate::agent::start_threads();
 
         let listener = TcpListener::bind(config.listen)
             .await

@@ -2,6 +2,7 @@
 
 mod directory;
 mod pool;
+mod priority;
 mod rtp_ports;
 mod shared_port;
 mod stats;

@@ -28,6 +28,7 @@ pub struct Worker {
 impl Worker {
     /// Runs until every sender of `commands` is gone. Senders unpark the thread.
     pub fn run(mut self, commands: &Receiver<Command>) {
+        super::priority::favour_this_thread();
         let mut datagram = [0; MAX_DATAGRAM_BYTES];
         loop {
             let woke_at = Instant::now();

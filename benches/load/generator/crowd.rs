@@ -81,11 +81,12 @@ impl Line {
     }
 
     /// The longest wait for a packet since the first one, the present wait included.
+    /// A packet may lie unread for a frame.
     pub fn longest_gap(&self) -> Duration {
         let party = self.party();
-        party
-            .last_heard_at
-            .map_or(Duration::MAX, |at| party.longest_gap.max(at.elapsed()))
+        party.last_heard_at.map_or(Duration::MAX, |at| {
+            party.longest_gap.max(at.elapsed().saturating_sub(FRAME))
+        })
     }
 
     /// Call before a hang-up, so that nothing is sent to a port that the server has given up.

@@ -22,7 +22,7 @@ const MAX_CONCEALED_SHARE: f64 = 0.001;
 #[derive(clap::Args)]
 pub struct Args {
     /// How long the callers keep trying
-    #[arg(long, default_value = "30s", value_parser = super::window)]
+    #[arg(long, default_value = "60s", value_parser = super::window)]
     duration: Duration,
     /// The server's capacity [default: what it admits when filled gradually]
     #[arg(long)]

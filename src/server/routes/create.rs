@@ -74,7 +74,7 @@ async fn create_webrtc_session(
         return Err(Problem::invalid("type", "this route takes an offer"));
     }
     let offer = RemoteDescription::parse(&request.sdp)?;
-    app.admission.space_browser().await;
+    app.admission.space_browser().await?;
     let build = |settings| {
         let (leg, sdp) = Leg::browser(&offer, &app.identity, settings, app.shared_port.open())?;
         Ok((leg, settings.local, sdp))

@@ -12,6 +12,9 @@ use crate::rig::{Rig, counting, pcm_tone};
 
 const RATE: Rate = Rate::Hz16000;
 
+/// Cut speech fades out, and speech after a flush fades in, over 5 ms.
+const FADE_SAMPLES: usize = 80;
+
 #[test]
 fn clear_reports_what_was_played_and_is_quiet_within_5_ms() {
     let mut rig = Rig::new(RATE);
@@ -61,7 +64,7 @@ fn clear_drops_a_spare_byte_and_a_flush_keeps_it() {
     rig.port.flush_speech();
     rig.line.speak(&pcm[3..]);
     rig.run(Heard, 22);
-    assert!(rig.speech() == &speech[1..]);
+    assert!(rig.speech().ends_with(&speech[1 + FADE_SAMPLES..]));
 }
 
 #[test]
@@ -104,7 +107,8 @@ fn a_flushed_briefing_never_plays_however_late_the_socket_task_is() {
         }
         rig.speak(&greeting);
         rig.run(Heard, 55);
-        assert!(rig.speech() == greeting, "{late_frames} frames late");
+        assert!(rig.speech().ends_with(&greeting[FADE_SAMPLES..]), "{late_frames} frames late");
+        assert!(rig.played.iter().all(|&sample| sample != -9000) && rig.speech().len() <= greeting.len());
         assert_eq!(rig.clears(), [(200, 19_800)]);
         assert_eq!(rig.marks()[0].1, Cleared);
     }
@@ -192,7 +196,7 @@ proptest! {
         let (mut sent_samples, mut marks) = (0, Vec::new());
         // Speech changes level at each cut, so any of it that outlives a cut shows.
         let mut level = 1000;
-        let mut fading = false;
+        let (mut fading_out, mut fading_in) = (false, false);
         for step in steps {
             let before = rig.played.len();
             match step {
@@ -210,10 +214,15 @@ proptest! {
                 Step::Pull(playback) => rig.pull(playback),
             }
             if matches!(step, Step::Clear | Step::Flush) {
-                (level, fading) = (level + 500, true);
+                (level, fading_out) = (level + 500, true);
+                fading_in |= matches!(step, Step::Flush);
             } else if rig.played.len() > before {
-                let fade_samples = if std::mem::take(&mut fading) { 80 } else { 0 };
-                prop_assert!(rig.played[before + fade_samples..].iter().all(|&sample| sample == 0 || sample == level));
+                let fade_samples = if std::mem::take(&mut fading_out) { FADE_SAMPLES } else { 0 };
+                let mut new = &rig.played[before + fade_samples..];
+                if fading_in && let Some(start) = new.iter().position(|&sample| sample != 0) {
+                    (new, fading_in) = (&new[start + FADE_SAMPLES..], false);
+                }
+                prop_assert!(new.iter().all(|&sample| sample == 0 || sample == level));
             }
         }
         rig.line.clear();

@@ -37,6 +37,9 @@ function hangUp(why) {
   output.value = why;
 }
 
+// Without this, Chromium closes a tab without telling the engine.
+addEventListener("pagehide", () => hangUp("Ended"));
+
 button.onclick = async () => {
   if (peer) return hangUp("Ended");
   button.disabled = true;

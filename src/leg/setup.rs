@@ -84,7 +84,7 @@ impl Leg {
         mut wire: Box<dyn Wire>,
     ) -> Result<(Leg, String), SetupError> {
         let ssrc = new_ssrc();
-        let mut browser = Box::new(Browser::new(offer, settings.local, ssrc, identity)?);
+        let mut browser = Box::new(Browser::new(offer, settings, ssrc, identity)?);
         let (formats, direction, answer) = browser.answer(offer, &mut *wire)?;
         let mut leg = Leg::new(Transport::Browser(browser), ssrc, formats, settings, wire);
         leg.direction = direction;
@@ -106,12 +106,7 @@ impl Leg {
         };
         let ssrc = new_ssrc();
         let srtp = matches!(options.mode, RtpMode::Offer { srtp: true });
-        let negotiation = Box::new(Negotiation::new(
-            settings.local,
-            ssrc,
-            described_codec,
-            srtp,
-        ));
+        let negotiation = Box::new(Negotiation::new(settings, ssrc, described_codec, srtp));
         let transport = Transport::Phone {
             negotiation,
             peer: Peer::new(settings.bound_ip),

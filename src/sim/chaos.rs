@@ -114,7 +114,7 @@ impl Game {
                 return self.sim.engine.hang_up(&id, evidence, now);
             }
             _ => {
-                let port = (first % 2 == 0).then(|| self.new_agent(&id));
+                let port = first.is_multiple_of(2).then(|| self.new_agent(&id));
                 let is_given = port.is_some();
                 self.sim.engine.set_agent(&id, port)?;
                 if is_given {
@@ -131,9 +131,11 @@ impl Game {
     fn open(&mut self, seat: usize, first: u8, second: u8) -> Result<(), EngineError> {
         self.generations[seat] += 1;
         let spec = SessionSpec {
-            parent_id: (first % 2 == 0).then(|| self.id(usize::from(second) % SEATS)),
-            agent_rates: (first % 3 != 0).then_some((Rate::Hz8000, Rate::Hz8000)),
-            answered: first % 5 != 0,
+            parent_id: first
+                .is_multiple_of(2)
+                .then(|| self.id(usize::from(second) % SEATS)),
+            agent_rates: (!first.is_multiple_of(3)).then_some((Rate::Hz8000, Rate::Hz8000)),
+            answered: !first.is_multiple_of(5),
             idle_timeout: Duration::from_secs(3600),
             ..Default::default()
         };
@@ -144,11 +146,15 @@ impl Game {
         let whisper = GainTable::from([(Party::Specialist, [(Source::Agent, 1.0)].into())]);
         ConsultRequest {
             session_id: self.id(seat).into(),
-            consult_id: (second % 11 == 0).then(|| self.ledger.some_consult_id(first)),
+            consult_id: second
+                .is_multiple_of(11)
+                .then(|| self.ledger.some_consult_id(first)),
             phase: Phase::ALL.get(usize::from(first % 8)).copied(),
-            gains: (second % 7 == 0)
-                .then(|| whisper.try_into().expect("the gain is allowed"))
-                .unwrap_or_default(),
+            gains: if second.is_multiple_of(7) {
+                whisper.try_into().expect("the gain is allowed")
+            } else {
+                Default::default()
+            },
             timeout: (second % 5 < 3).then(|| Duration::from_millis(pick(&TIMEOUTS_MS, second))),
         }
     }

@@ -107,8 +107,14 @@ fn a_flushed_briefing_never_plays_however_late_the_socket_task_is() {
         }
         rig.speak(&greeting);
         rig.run(Heard, 55);
-        assert!(rig.speech().ends_with(&greeting[FADE_SAMPLES..]), "{late_frames} frames late");
-        assert!(rig.played.iter().all(|&sample| sample != -9000) && rig.speech().len() <= greeting.len());
+        assert!(
+            rig.speech().ends_with(&greeting[FADE_SAMPLES..]),
+            "{late_frames} frames late"
+        );
+        assert!(
+            rig.played.iter().all(|&sample| sample != -9000)
+                && rig.speech().len() <= greeting.len()
+        );
         assert_eq!(rig.clears(), [(200, 19_800)]);
         assert_eq!(rig.marks()[0].1, Cleared);
     }

@@ -79,3 +79,19 @@ async fn keys_pass_both_ways_with_chromium() {
 async fn keys_pass_both_ways_with_firefox() {
     keys_pass_both_ways(Firefox).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn chromium_is_asked_for_wideband_and_keeps_its_usual_bitrate() {
+    let call = Call::start(Chromium).await;
+    let codecs = call.browser.stats("codec").await;
+    let is_limited = |codec: &serde_json::Value| {
+        codec["sdpFmtpLine"]
+            .to_string()
+            .contains("maxplaybackrate=16000")
+    };
+    assert!(codecs.iter().any(is_limited), "{codecs:?}");
+    assert_eq!(
+        call.browser.stats("outbound-rtp").await[0]["targetBitrate"],
+        32_000
+    );
+}

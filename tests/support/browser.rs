@@ -12,6 +12,7 @@ const CHROMIUM_FLAGS: &[&str] = &[
     "--headless",
     "--disable-gpu",
     "--disable-audio-output",
+    "--disable-popup-blocking",
     "--disable-quic",
     "--no-first-run",
     "--no-proxy-server",

@@ -54,7 +54,11 @@ const commands = {
   press: (keys) => sender.dtmf.insertDTMF(keys),
   stats: async () => [...(await connection.getStats()).values()],
   hangUp: () => connection.close(),
-  closeTab: () => void setTimeout(() => window.close()),
+  closeTab() {
+    // Closing the last tab would end the browser, perhaps before its goodbye is sent.
+    window.open("about:blank", "_blank", "noopener");
+    setTimeout(() => window.close(), 500);
+  },
 };
 
 const test = new WebSocket(`ws://127.0.0.1:${location.hash.slice(1)}/`);

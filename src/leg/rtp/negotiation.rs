@@ -4,11 +4,12 @@ use std::net::SocketAddr;
 
 use super::Peer;
 use super::sdes::CryptoLine;
+use crate::audio::Rate;
 use crate::codec::Codec;
-use crate::leg::SetupError;
 use crate::leg::formats::{Format, Formats, Payload};
 use crate::leg::sdp::{Direction, LocalOrigin, RemoteDescription, SdpText};
 use crate::leg::stream::MasterKey;
+use crate::leg::{LegSettings, SetupError};
 
 /// Wideband first; Opus last, since it costs the most and trunks rarely pass it on.
 const OFFERED_CODECS: [Codec; 4] = [Codec::G722, Codec::Pcmu, Codec::Pcma, Codec::Opus];
@@ -32,6 +33,7 @@ pub struct Agreement {
 /// A refused description changes nothing here or in the peer.
 pub struct Negotiation {
     local: SocketAddr,
+    opus_receive_rate: Rate,
     ssrc: u32,
     origin: LocalOrigin,
     required_codec: Option<Codec>,
@@ -50,7 +52,11 @@ pub struct Negotiation {
 
 impl Negotiation {
     pub fn new(
-        local: SocketAddr,
+        LegSettings {
+            local,
+            opus_receive_rate,
+            ..
+        }: LegSettings,
         ssrc: u32,
         required_codec: Option<Codec>,
         offer_srtp: bool,
@@ -59,6 +65,7 @@ impl Negotiation {
         let opus_events = codecs.contains(&Codec::Opus).then_some(OPUS_EVENTS);
         Self {
             local,
+            opus_receive_rate,
             ssrc,
             origin: LocalOrigin::new(local.ip()),
             required_codec,
@@ -193,7 +200,13 @@ impl Negotiation {
     fn describe(&mut self, direction: Direction) -> String {
         let [before, after] = &self.other_sections;
         let mut body = before.clone();
-        body.audio_section(self.local, &self.protocol, &self.listed, direction);
+        body.audio_section(
+            self.local,
+            &self.protocol,
+            &self.listed,
+            direction,
+            self.opus_receive_rate,
+        );
         if let Some(crypto) = &self.our_crypto {
             body.line(crypto.attribute());
         }

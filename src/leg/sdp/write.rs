@@ -6,8 +6,12 @@ use std::net::{IpAddr, SocketAddr};
 use rtc::sdp::MediaDescription;
 
 use super::Direction;
+use crate::audio::Rate;
 use crate::codec::Codec;
 use crate::leg::formats::{Format, Payload};
+
+/// Browsers' usual rate. Told to leave out the band that we would discard, they would otherwise lower it.
+const OPUS_RECEIVE_BITRATE: u32 = 32_000;
 
 /// The lines of a description after its head.
 #[derive(Clone, Default, PartialEq)]
@@ -43,6 +47,7 @@ impl SdpText {
         protocol: &str,
         formats: &[Format],
         direction: Direction,
+        opus_receive_rate: Rate,
     ) {
         let numbers: Vec<String> = formats
             .iter()
@@ -60,7 +65,9 @@ impl SdpText {
             ));
             match payload {
                 Payload::Audio(Codec::Opus) => self.line(format_args!(
-                    "a=fmtp:{payload_type} minptime=10;useinbandfec=1"
+                    "a=fmtp:{payload_type} minptime=10;useinbandfec=1;\
+                     maxplaybackrate={};maxaveragebitrate={OPUS_RECEIVE_BITRATE}",
+                    opus_receive_rate.hz()
                 )),
                 Payload::Events { .. } => self.line(format_args!("a=fmtp:{payload_type} 0-15")),
                 _ => {}

@@ -46,6 +46,7 @@ pub fn write(
                 &offer.protocol(),
                 &formats.chosen(),
                 direction,
+                browser.opus_receive_rate,
             );
             text.line("a=msid:media-proxy audio");
             text.ssrc(browser.ssrc);

@@ -11,7 +11,8 @@ pub use ice::{IceLite, ufrag_of_check};
 
 use super::formats::Formats;
 use super::sdp::{Direction, LocalOrigin, RemoteDescription};
-use super::{SetupError, Wire};
+use super::{LegSettings, SetupError, Wire};
+use crate::audio::Rate;
 use crate::codec::Codec;
 
 /// The first byte tells the protocols on a WebRTC port apart (RFC 7983).
@@ -37,6 +38,7 @@ pub struct Browser {
     pub ice: IceLite,
     pub dtls: Dtls,
     local: SocketAddr,
+    opus_receive_rate: Rate,
     ssrc: u32,
     origin: LocalOrigin,
 }
@@ -44,7 +46,11 @@ pub struct Browser {
 impl Browser {
     pub fn new(
         offer: &RemoteDescription,
-        local: SocketAddr,
+        LegSettings {
+            local,
+            opus_receive_rate,
+            ..
+        }: LegSettings,
         ssrc: u32,
         identity: &DtlsIdentity,
     ) -> Result<Self, SetupError> {
@@ -53,6 +59,7 @@ impl Browser {
             ice: IceLite::default(),
             dtls,
             local,
+            opus_receive_rate,
             ssrc,
             origin: LocalOrigin::new(local.ip()),
         })

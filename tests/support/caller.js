@@ -6,7 +6,12 @@ const mouth = new MediaStreamAudioDestinationNode(audio);
 let connection, sender;
 
 // Without this, Chromium says nothing when its tab closes.
-addEventListener("pagehide", () => connection.close());
+addEventListener("pagehide", () => {
+  connection.close();
+  // The goodbye leaves on another thread, which on a busy machine may not run before the tab's process is killed.
+  const until = Date.now() + 300;
+  while (Date.now() < until);
+});
 
 function listen({ track }) {
   if (track.kind !== "audio") return;

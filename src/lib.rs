@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod audio;
+mod bearer;
 pub mod client;
 pub mod codec;
 pub mod consult;

@@ -12,7 +12,6 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-use subtle::ConstantTimeEq;
 use tracing::Instrument;
 
 use super::config::Config;
@@ -21,6 +20,7 @@ use super::engine::Engine;
 use super::refusal::Refusal;
 use super::tools;
 use super::translation::TranslationWish;
+use crate::bearer::BearerKey;
 
 /// About 2,500 words of `context`.
 const MAX_BODY_BYTES: usize = 16 * 1024;
@@ -41,7 +41,10 @@ pub fn router(config: &Config, consults: Arc<Consults>, engine: Engine, key: Str
         .route("/consult/{session_id}/cancel", post(cancel))
         .route_layer(middleware::from_fn(run_to_completion))
         .route("/tools", get(async move || tools.clone()))
-        .route_layer(middleware::from_fn_with_state(Arc::from(key), authorize))
+        .route_layer(middleware::from_fn_with_state(
+            BearerKey::new(&key),
+            authorize,
+        ))
         .route("/healthz", get(health).with_state(engine))
         .fallback(async || {
             Refusal::new(
@@ -143,11 +146,8 @@ async fn cancel(
         .map(Json)
 }
 
-async fn authorize(State(key): State<Arc<str>>, request: Request, next: Next) -> Response {
-    let presented = (request.headers().get(header::AUTHORIZATION))
-        .and_then(|value| value.to_str().ok()?.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    if presented.is_some_and(|(_, token)| token.as_bytes().ct_eq(key.as_bytes()).into()) {
+async fn authorize(State(key): State<BearerKey>, request: Request, next: Next) -> Response {
+    if key.admits(request.headers()) {
         return next.run(request).await;
     }
     let detail = "Send the header `Authorization: Bearer <MEDIA_PROXY_CONTROLLER_KEY>`.";

@@ -26,6 +26,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
+use crate::bearer::BearerKey;
 use crate::leg::{DtlsIdentity, Epoch};
 use crate::storage::assets::AssetStore;
 use crate::worker::{RtpPorts, SharedPort, Workers};
@@ -39,7 +40,7 @@ const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// What every route can reach.
 struct App {
     config: Config,
-    api_key: signing::ApiKey,
+    api_key: BearerKey,
     epoch: Epoch,
     workers: Arc<Workers>,
     shared_port: Arc<SharedPort>,
@@ -67,7 +68,7 @@ impl Server {
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         crate::tls::install_crypto_provider();
         config.check()?;
-        let api_key = signing::ApiKey::new(&config.read_api_key()?);
+        let api_key = BearerKey::new(&config.read_api_key()?);
         let callbacks = callbacks::Callbacks::from_config(&config)?;
         raise_descriptor_limit();
         crate::agent::start_threads();

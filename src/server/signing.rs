@@ -1,27 +1,9 @@
-//! The two secrets: the API key that requests bring, and the one that signs callbacks.
+//! The signature on callbacks.
 
 use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use ring::{digest, hmac};
-use subtle::ConstantTimeEq;
-
-/// Only a hash is kept and compared, so timing reveals neither the key nor its length.
-pub struct ApiKey(digest::Digest);
-
-impl ApiKey {
-    pub fn new(key: &str) -> Self {
-        Self(digest::digest(&digest::SHA256, key.as_bytes()))
-    }
-
-    /// Checks the value of an `Authorization` header.
-    pub fn admits(&self, authorization: &str) -> bool {
-        authorization.split_once(' ').is_some_and(|(scheme, key)| {
-            scheme.eq_ignore_ascii_case("bearer")
-                && bool::from(Self::new(key.trim()).0.as_ref().ct_eq(self.0.as_ref()))
-        })
-    }
-}
+use ring::hmac;
 
 /// Signs as Standard Webhooks does.
 pub struct WebhookSigner(hmac::Key);

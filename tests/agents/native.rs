@@ -178,19 +178,7 @@ async fn an_agent_that_closes_has_left_and_the_call_goes_on() {
 async fn ten_minutes_of_speech_cost_their_size_and_clear_gives_it_back() {
     const AUDIO_KB: i64 = 600 * 16_000 * 2 / 1024;
     let server = Server::start().await;
-    let resident_kb = || -> i64 {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", server.process.pid())).unwrap();
-        status
-            .split("RssAnon:")
-            .nth(1)
-            .unwrap()
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap()
-    };
+    let resident_kb = || server.process.memory_kb();
     for message_bytes in [640, 32_000, 600 * 32_000] {
         let leg = Leg::start(
             &server,

@@ -59,18 +59,7 @@ async fn a_thousand_sessions_leave_no_port_descriptor_or_memory_behind() {
     let server = Server::start_with(&["--rtp-ports", "19100-19199"], &[]).await;
     let process = format!("/proc/{}", server.process.pid());
     let descriptors = || std::fs::read_dir(format!("{process}/fd")).unwrap().count();
-    let memory_kb = || -> usize {
-        let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
-        status
-            .split("RssAnon:")
-            .nth(1)
-            .unwrap()
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap()
-    };
+    let memory_kb = || server.process.memory_kb();
     let churn = async |sessions| {
         for _ in 0..sessions {
             server

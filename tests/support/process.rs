@@ -43,6 +43,13 @@ impl Process {
         self.child.id()
     }
 
+    /// Its resident memory, without mapped files.
+    pub fn memory_kb(&self) -> i64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let field = status.split("RssAnon:").nth(1).unwrap();
+        field.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     pub fn stdout(&self) -> String {
         read(&self.stdout)
     }

@@ -86,13 +86,7 @@ fn needs_key(path: &str) -> bool {
 
 /// Checks the key before any body is read, and counts refusals.
 async fn guard(State(app): AppState, request: Request, next: Next) -> Response {
-    let authorization = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok());
-    let response = if !needs_key(request.uri().path())
-        || authorization.is_some_and(|value| app.api_key.admits(value))
-    {
+    let response = if !needs_key(request.uri().path()) || app.api_key.admits(request.headers()) {
         next.run(request).await
     } else {
         ProblemCode::Unauthorized

@@ -160,7 +160,7 @@ impl Leg {
             return Verdict::Invalid;
         };
         if is_rtcp(plain) {
-            return if self.reports.read(plain, &mut self.sender, at) {
+            return if self.reports.read(plain, &mut self.sender, at).is_some() {
                 Verdict::Taken
             } else {
                 Verdict::Invalid

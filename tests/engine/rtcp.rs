@@ -91,12 +91,13 @@ fn loss_is_reported_both_ways_with_the_round_trip() {
         reports: vec![block],
         ..Default::default()
     };
+    let broken_extended_report = [0x80, 207, 0, 2, 0, 0, 0, 1, 7, 0, 0xff, 0xff];
     sim.deliver_to(
         PHONE,
         Port::Rtcp,
         sent.at + ms(250 + 60),
         sent.to,
-        theirs.marshal().unwrap(),
+        [&theirs.marshal().unwrap()[..], &broken_extended_report].concat(),
     );
     sim.run_for(secs(1));
     let status = sim.status(PHONE).leg;

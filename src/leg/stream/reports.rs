@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use rtc::rtcp::goodbye::Goodbye;
+use rtc::rtcp::header::{HEADER_LENGTH, Header, PacketType};
 use rtc::rtcp::packet::{self, Packet};
 use rtc::rtcp::receiver_report::ReceiverReport;
 use rtc::rtcp::reception_report::ReceptionReport;
@@ -11,6 +12,7 @@ use rtc::rtcp::sender_report::SenderReport;
 use rtc::rtcp::source_description::{
     SdesType, SourceDescription, SourceDescriptionChunk, SourceDescriptionItem,
 };
+use rtc::shared::marshal::Unmarshal;
 use rtc::shared::time::SystemInstant;
 
 use super::{Receiver, Sender};
@@ -53,35 +55,39 @@ impl Reports {
         }
     }
 
-    /// Reads a compound packet, and lets the encoder know of loss. Returns false if it is not RTCP.
-    pub fn read(&mut self, mut compound: &[u8], sender: &mut Sender, at: Instant) -> bool {
-        let Ok(packets) = packet::unmarshal(&mut compound) else {
-            return false;
-        };
-        for packet in &packets {
-            let blocks = if let Some(report) = packet.as_any().downcast_ref::<SenderReport>() {
-                self.last_sender_report = Some((ntp_middle(report.ntp_time), at));
-                &report.reports
-            } else if let Some(report) = packet.as_any().downcast_ref::<ReceiverReport>() {
-                &report.reports
-            } else {
-                continue;
+    /// Reads a compound packet, and lets the encoder know of loss. Returns `None` if it is not RTCP.
+    ///
+    /// Only reports are parsed, so that a vendor's odd extension cannot spoil the one before it.
+    pub fn read(&mut self, mut compound: &[u8], sender: &mut Sender, at: Instant) -> Option<()> {
+        while !compound.is_empty() {
+            let header = Header::unmarshal(&mut { compound }).ok()?;
+            let mut part = compound.split_off(..HEADER_LENGTH + 4 * usize::from(header.length))?;
+            let blocks = match header.packet_type {
+                PacketType::SenderReport => {
+                    let report = SenderReport::unmarshal(&mut part).ok()?;
+                    self.last_sender_report = Some((ntp_middle(report.ntp_time), at));
+                    report.reports
+                }
+                PacketType::ReceiverReport => ReceiverReport::unmarshal(&mut part).ok()?.reports,
+                _ => continue,
             };
-            let Some(block) = blocks.iter().find(|block| block.ssrc == sender.ssrc) else {
-                continue;
-            };
-            sender
-                .encoder
-                .report_loss(f32::from(block.fraction_lost) / 256.0, at);
-            if block.last_sender_report != 0 {
-                let since_ours =
-                    ntp_middle(self.ntp_time(at)).wrapping_sub(block.last_sender_report);
-                self.round_trip_ms =
-                    Some(since_ours.saturating_sub(block.delay) as f32 * 1000.0 / UNITS_PER_SECOND);
+            if let Some(block) = blocks.into_iter().find(|block| block.ssrc == sender.ssrc) {
+                self.take_block(block, sender, at);
             }
-            self.about_us = Some(block.clone());
         }
-        true
+        Some(())
+    }
+
+    fn take_block(&mut self, block: ReceptionReport, sender: &mut Sender, at: Instant) {
+        sender
+            .encoder
+            .report_loss(f32::from(block.fraction_lost) / 256.0, at);
+        if block.last_sender_report != 0 {
+            let since_ours = ntp_middle(self.ntp_time(at)).wrapping_sub(block.last_sender_report);
+            self.round_trip_ms =
+                Some(since_ours.saturating_sub(block.delay) as f32 * 1000.0 / UNITS_PER_SECOND);
+        }
+        self.about_us = Some(block);
     }
 
     /// Whether to write a report now. The first comes after half an interval, as RFC 3550 suggests.

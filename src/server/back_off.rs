@@ -20,6 +20,10 @@ impl BackOff {
         }
     }
 
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
     /// How long to wait after a failure, or `None` to give up.
     pub fn next_wait(&mut self, now: Instant) -> Option<Duration> {
         // The spread keeps calls that ended together from retrying together.

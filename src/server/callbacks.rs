@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::ensure;
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use tokio::time::{sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 use url::Url;
@@ -131,8 +131,9 @@ impl Callbacks {
 
     async fn deliver(&self, event: &Published) {
         let mut back_off = BackOff::since(event.at);
+        let deadline = back_off.deadline();
         // Boxed, so that the many tasks that are only waiting stay small.
-        while let Err(cause) = Box::pin(self.attempt(event)).await {
+        while let Err(cause) = Box::pin(self.attempt(event, deadline)).await {
             let Some(wait) = back_off.next_wait(Instant::now()) else {
                 return self.give_up(event, &cause);
             };
@@ -147,8 +148,10 @@ impl Callbacks {
         }
     }
 
-    async fn attempt(&self, event: &Published) -> Result<(), String> {
-        let _permit = self.attempts.acquire().await;
+    async fn attempt(&self, event: &Published, deadline: Instant) -> Result<(), String> {
+        // A controller that hangs holds every permit, and the queue for them must not outlive the retries.
+        let _permit = (timeout_at(deadline.into(), self.attempts.acquire()).await)
+            .map_err(|_| "the controller is not answering")?;
         let mut url = self.base_url.clone();
         url.path_segments_mut()
             .expect("an HTTP URL has a path")

@@ -41,7 +41,8 @@ impl Ear {
         self.meter.dbfs()
     }
 
-    /// Lets what the listener was hearing ring on, and fades from that into `mix` over a quarter of the frame.
+    /// Lets what the listener was hearing ring on, and fades from that into `mix`.
+    /// The fade waits a quarter of a frame, since a resampler delays the edge that it hides.
     fn fade_from_recent(&self, mix: &mut [f32]) {
         let is_whole_kept_frame = self.recent.len() == KEPT_RATE.frame_samples();
         let mut ringing = Extrapolation::default();
@@ -53,10 +54,10 @@ impl Ear {
                 Rate::Hz8000
             },
         );
-        let fade_samples = mix.len() / 4;
-        for (index, sample) in mix[..fade_samples].iter_mut().enumerate() {
+        let quarter = mix.len() / 4;
+        for (index, sample) in mix[..2 * quarter].iter_mut().enumerate() {
             let old = ringing.next_sample();
-            *sample = old + (*sample - old) * ramp::ease(index as f32 / fade_samples as f32);
+            *sample = old + (*sample - old) * ramp::ease(index as f32 / quarter as f32 - 1.0);
         }
     }
 }

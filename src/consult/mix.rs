@@ -32,6 +32,7 @@ impl SourceFrames {
         self.own_rate = produce(&mut self.own);
         self.is_converted = Default::default();
         fan.frame_number += 1;
+        fan.source_rate = self.own_rate.or(fan.source_rate);
     }
 
     /// The frame at its own rate, unless it is silent.
@@ -63,6 +64,7 @@ impl SourceFrames {
 #[derive(Default)]
 pub struct RateFan {
     frame_number: u64,
+    source_rate: Option<Rate>,
     branches: [Option<Box<Branch>>; Rate::ALL.len()],
 }
 
@@ -73,6 +75,11 @@ struct Branch {
 }
 
 impl RateFan {
+    /// The rate of the last frame that was not silent.
+    pub fn source_rate(&self) -> Option<Rate> {
+        self.source_rate
+    }
+
     /// Drops the sound that is still inside the filters.
     pub fn forget(&mut self) {
         self.frame_number += 1;

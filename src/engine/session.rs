@@ -38,6 +38,8 @@ pub struct Session {
     pub(super) leg: Leg,
     pub(super) liveness: Liveness,
     pub(super) ear: Ear,
+    /// For each rate above the leg's, brings down the sum of the sources at that rate.
+    pub(super) bus_fans: [RateFan; Rate::ALL.len()],
     pub(super) voice_fan: RateFan,
     pub(super) voice_rate: Rate,
     /// Absent while nobody may hear the human.
@@ -66,6 +68,7 @@ impl Session {
             leg: setup.leg,
             liveness: Liveness::new(setup.idle_timeout, setup.answered, now),
             ear: Ear::default(),
+            bus_fans: Default::default(),
             voice_fan: RateFan::default(),
             voice_meter: Some(LevelMeter::default()),
             agent: setup.agent.map(AgentSeat::new),

@@ -14,6 +14,7 @@ use crate::storage::recording::RECORDING_RATE;
 pub struct FrameScratch {
     pub packets: PacketScratch,
     sources: [SourceFrames; Source::ALL.len()],
+    bus: SourceFrames,
     mix: Frame,
 }
 
@@ -22,6 +23,7 @@ impl Default for FrameScratch {
         Self {
             packets: PacketScratch::default(),
             sources: Default::default(),
+            bus: SourceFrames::default(),
             mix: [0.0; MAX_FRAME_SAMPLES],
         }
     }
@@ -130,10 +132,12 @@ impl Call {
         mix.fill(0.0);
         let mut has_sound = false;
         let mut content_rate = None;
+        // A phone hears several wideband sources, so those are summed first and brought down once.
+        let mut bussed = [None; Source::ALL.len()];
         for (source, frames) in Source::ALL.into_iter().zip(&mut scratch.sources) {
             let (from_gain, to_gain) = (
-                self.mixed_with.gain(listener, source),
-                self.matrix.gain(listener, source),
+                self.mixed_with.gain(listener, source) as f32,
+                self.matrix.gain(listener, source) as f32,
             );
             if from_gain == 0.0 && to_gain == 0.0 {
                 continue;
@@ -145,8 +149,10 @@ impl Call {
                 continue;
             };
             content_rate = content_rate.max(Some(source_rate));
-            if let Some(frame) = frames.at(rate, fan) {
-                ramp::add_with_gain(mix, frame, from_gain as f32, to_gain as f32);
+            if listener.is_human() && fan.source_rate() > Some(rate) {
+                bussed[source as usize] = fan.source_rate().zip(Some((from_gain, to_gain)));
+            } else if let Some(frame) = frames.at(rate, fan) {
+                ramp::add_with_gain(mix, frame, from_gain, to_gain);
                 has_sound = true;
             }
         }
@@ -155,6 +161,16 @@ impl Call {
             return;
         };
         if listener.is_human() {
+            let buses = Rate::ALL.into_iter().zip(&mut session.bus_fans);
+            for (bus_rate, fan) in buses.filter(|(bus_rate, _)| *bus_rate > rate) {
+                scratch
+                    .bus
+                    .fill(fan, |out| sum_bus(&scratch.sources, &bussed, bus_rate, out));
+                if let Some(frame) = scratch.bus.at(rate, fan) {
+                    ramp::add_with_gain(mix, frame, 1.0, 1.0);
+                    has_sound = true;
+                }
+            }
             session.ear.finish(mix, has_sound);
             session
                 .leg
@@ -204,6 +220,25 @@ impl Call {
             session.recording = Some(tap);
         }
     }
+}
+
+/// Sums the sources that are `bussed` at `rate`, each ramped between its two gains. `None` if all are silent.
+fn sum_bus(
+    sources: &[SourceFrames],
+    bussed: &[Option<(Rate, (f32, f32))>],
+    rate: Rate,
+    out: &mut Frame,
+) -> Option<Rate> {
+    let members = sources.iter().zip(bussed).filter_map(|(frames, entry)| {
+        let (_, gains) = entry.filter(|&(bus_rate, _)| bus_rate == rate)?;
+        Some((frames.own()?, gains))
+    });
+    let mut members = members.peekable();
+    members.peek()?;
+    let out = &mut out[..rate.frame_samples()];
+    out.fill(0.0);
+    members.for_each(|(frame, (from, to))| ramp::add_with_gain(out, frame, from, to));
+    Some(rate)
 }
 
 /// A source's resamplers and the rate of its content, if the session has that source.

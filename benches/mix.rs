@@ -1,4 +1,4 @@
-//! The mixer's parts: a frame of each phase's table, the hold source and the agent queue.
+//! The mixer's parts: a frame of each phase's table, and the hold source.
 
 #[allow(dead_code)]
 mod support;
@@ -6,7 +6,6 @@ mod support;
 use std::sync::Arc;
 
 use criterion::Criterion;
-use media_proxy::agent::port::{self, Playback};
 use media_proxy::audio::{MAX_FRAME_SAMPLES, Rate, ramp, to_i16};
 use media_proxy::consult::{
     ClipLoop, ConsultMatrix, Ear, HoldSource, HoldTone, Party, Phase, Source,
@@ -55,22 +54,9 @@ fn hold(criterion: &mut Criterion) {
     }
 }
 
-fn agent_queue(criterion: &mut Criterion) {
-    let (mut port, mut line) = port::pair(RATE, RATE);
-    let mut samples = frame(600.0);
-    let pcm = port::pcm_bytes(samples.iter().copied().map(to_i16));
-    per_frame(criterion, "agent queue/both ways", || {
-        line.speak(&pcm);
-        port.pull_speech(Playback::Heard, &mut samples);
-        port.push_heard(Some(&samples));
-        std::iter::from_fn(|| line.poll()).count()
-    });
-}
-
 fn main() {
     support::run(|criterion| {
-        [phases, hold, agent_queue]
-            .iter()
-            .for_each(|bench| bench(criterion))
+        phases(criterion);
+        hold(criterion);
     });
 }

@@ -4,8 +4,10 @@
 use media_proxy::audio::FRAME;
 use media_proxy::sim::{PEER, Sim, Tab};
 
-// Some of the datagrams are the browser's own with one byte changed, since few random ones would parse.
-libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u8, u16, u8)>, Vec<&[u8]>)| {
+/// Which of the browser's own datagrams to send again, with which byte set to what. Few random ones would parse.
+type Change = (u8, u16, u8);
+
+libfuzzer_sys::fuzz_target!(|input: (u8, Vec<Change>, Vec<&[u8]>)| {
     let (frames, changes, strays) = input;
     let mut sim = Sim::new(0);
     let mut tab = Tab::open(&mut sim, "a", str::to_owned);

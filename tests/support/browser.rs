@@ -12,7 +12,6 @@ const CHROMIUM_FLAGS: &[&str] = &[
     "--headless",
     "--disable-gpu",
     "--disable-audio-output",
-    "--disable-popup-blocking",
     "--disable-quic",
     "--no-first-run",
     "--no-proxy-server",
@@ -56,6 +55,12 @@ impl Browser {
             process: Process::spawn(command.arg(url)),
             profile,
         }
+    }
+
+    /// The base URL of Chromium's DevTools, once it listens. Firefox has none.
+    pub fn devtools_url(&self) -> Option<String> {
+        let file = std::fs::read_to_string(self.profile.path().join("DevToolsActivePort")).ok()?;
+        Some(format!("http://127.0.0.1:{}", file.split_once('\n')?.0))
     }
 }
 

@@ -6,12 +6,7 @@ const mouth = new MediaStreamAudioDestinationNode(audio);
 let connection, sender;
 
 // Without this, Chromium says nothing when its tab closes.
-addEventListener("pagehide", () => {
-  connection.close();
-  // The goodbye leaves on another thread, which on a busy machine may not run before the tab's process is killed.
-  const until = Date.now() + 300;
-  while (Date.now() < until);
-});
+addEventListener("pagehide", () => connection.close());
 
 function listen({ track }) {
   if (track.kind !== "audio") return;
@@ -59,11 +54,7 @@ const commands = {
   press: (keys) => sender.dtmf.insertDTMF(keys),
   stats: async () => [...(await connection.getStats()).values()],
   hangUp: () => connection.close(),
-  closeTab() {
-    // Closing the last tab would end the browser, perhaps before its goodbye is sent.
-    window.open("about:blank", "_blank", "noopener");
-    setTimeout(() => window.close(), 500);
-  },
+  closeTab: () => void setTimeout(() => window.close()),
 };
 
 const test = new WebSocket(`ws://127.0.0.1:${location.hash.slice(1)}/`);

@@ -133,7 +133,22 @@ impl BrowserCaller {
 
     /// Closes the tab. The browser keeps running.
     pub async fn close_tab(&self) {
-        self.run("closeTab", Value::Null).await;
+        let Some(devtools) = self.browser.devtools_url() else {
+            self.run("closeTab", Value::Null).await;
+            return;
+        };
+        // As a user would, with another tab open. After `window.close()`, Chromium's goodbye does not come.
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let ask = async |route: &str| {
+            http.put(format!("{devtools}/json/{route}"))
+                .send()
+                .await
+                .unwrap()
+        };
+        let tabs: Vec<Value> = ask("list").await.json().await.unwrap();
+        let tab = tabs.iter().find(|tab| tab["type"] == "page").unwrap();
+        ask("new").await;
+        ask(&format!("close/{}", tab["id"].as_str().unwrap())).await;
     }
 
     /// Runs one of the commands in caller.js.

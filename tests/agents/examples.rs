@@ -42,12 +42,8 @@ struct Tab(WebSocketStream<MaybeTlsStream<TcpStream>>);
 impl Tab {
     async fn of(browser: &Browser, http: &reqwest::Client) -> Self {
         let url = wait_for("Chromium's tab", async || {
-            let port =
-                std::fs::read_to_string(browser.profile.path().join("DevToolsActivePort")).ok()?;
-            let list = http.get(format!(
-                "http://127.0.0.1:{}/json/list",
-                port.split_once('\n')?.0
-            ));
+            let (address, _) = browser.devtools()?;
+            let list = http.get(format!("http://{address}/json/list"));
             let targets: Vec<Value> = list.send().await.ok()?.json().await.ok()?;
             let page = targets
                 .iter()

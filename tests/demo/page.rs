@@ -23,10 +23,8 @@ impl Page {
     pub async fn open(url: &str, preamble: &str) -> Self {
         let browser = Browser::open(BrowserKind::Chromium, "about:blank");
         let endpoint = wait_for("Chromium's DevTools port", async || {
-            let file =
-                std::fs::read_to_string(browser.profile.path().join("DevToolsActivePort")).ok()?;
-            let (port, path) = file.split_once('\n')?;
-            Some(format!("ws://127.0.0.1:{port}{path}"))
+            let (address, path) = browser.devtools()?;
+            Some(format!("ws://{address}{path}"))
         });
         let (socket, _) = tokio_tungstenite::connect_async(endpoint.await)
             .await

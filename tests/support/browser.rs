@@ -57,10 +57,11 @@ impl Browser {
         }
     }
 
-    /// The base URL of Chromium's DevTools, once it listens. Firefox has none.
-    pub fn devtools_url(&self) -> Option<String> {
+    /// The address of Chromium's DevTools and the path of its socket, once it listens. Firefox has none.
+    pub fn devtools(&self) -> Option<(String, String)> {
         let file = std::fs::read_to_string(self.profile.path().join("DevToolsActivePort")).ok()?;
-        Some(format!("http://127.0.0.1:{}", file.split_once('\n')?.0))
+        let (port, path) = file.split_once('\n')?;
+        Some((format!("127.0.0.1:{port}"), path.to_owned()))
     }
 }
 

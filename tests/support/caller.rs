@@ -133,14 +133,14 @@ impl BrowserCaller {
 
     /// Closes the tab. The browser keeps running.
     pub async fn close_tab(&self) {
-        let Some(devtools) = self.browser.devtools_url() else {
+        let Some((devtools, _)) = self.browser.devtools() else {
             self.run("closeTab", Value::Null).await;
             return;
         };
         // As a user would, with another tab open. After `window.close()`, Chromium's goodbye does not come.
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
         let ask = async |route: &str| {
-            http.put(format!("{devtools}/json/{route}"))
+            http.put(format!("http://{devtools}/json/{route}"))
                 .send()
                 .await
                 .unwrap()
